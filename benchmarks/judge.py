@@ -14,8 +14,8 @@ import gymnasium as gym
 from human_eval.data import read_problems
 from human_eval.execution import check_correctness
 
-from reflexion_gym.languages import Stub, rust
 from reflexion_gym.sandbox import pool
+from reflexion_gym.sandbox.languages import Stub, rust
 
 assert pool.check(), "The sandbox is off."
 

@@ -10,7 +10,7 @@ import re
 import sys
 
 from reflexion_gym.cli import main
-from reflexion_gym.experiments.paper import EXPERIMENTS
+from reflexion_gym.experiments.analysis.paper import EXPERIMENTS
 
 parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
 parser.add_argument("preset", choices=EXPERIMENTS)

@@ -7,19 +7,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from reflexion_gym.agents import CodeAgent, CoTAgent, ReActAgent
+from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, ReflexionGymError
+from reflexion_gym.core.records import Attempt, Reply, Verdict
 from reflexion_gym.envs import TaskEnv
-from reflexion_gym.errors import ContextOverflowError, InputError, ModelError, ReflexionGymError
 from reflexion_gym.evaluators import ExampleTests, LLMJudge, RewardEvaluator, SelfConsistency, SelfTests, StuckHeuristic
 from reflexion_gym.memory import SlidingWindow
 from reflexion_gym.models import Completion, Model, ScriptedModel
-from reflexion_gym.records import Attempt, Reply, Verdict
 from reflexion_gym.wrappers import LLMReflector, ReflexionWrapper
 
 if TYPE_CHECKING:
-    from reflexion_gym.experiments.comparison import compare
-    from reflexion_gym.experiments.exporting import export
-    from reflexion_gym.experiments.replaying import replay
-    from reflexion_gym.experiments.reporting import report
+    from reflexion_gym.experiments.report.exporting import export
+    from reflexion_gym.experiments.report.page import report
+    from reflexion_gym.experiments.run.comparison import compare
+    from reflexion_gym.experiments.run.replaying import replay
     from reflexion_gym.memory.similarity import SimilarityMemory
     from reflexion_gym.memory.sql import SQLMemory
     from reflexion_gym.models import LocalModel, OpenAIModel
@@ -60,10 +60,10 @@ __all__ = [
 
 # People who only want an env should not wait for these.
 _LOADED_ON_USE = {
-    "compare": "experiments.comparison",
-    "export": "experiments.exporting",
-    "replay": "experiments.replaying",
-    "report": "experiments.reporting",
+    "compare": "experiments.run.comparison",
+    "export": "experiments.report.exporting",
+    "replay": "experiments.run.replaying",
+    "report": "experiments.report.page",
     "SQLMemory": "memory.sql",
     "SimilarityMemory": "memory.similarity",
     "LocalModel": "models",

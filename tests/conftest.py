@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from reflexion_gym.errors import SandboxError
-from reflexion_gym.languages import python, rust
+from reflexion_gym.core.errors import SandboxError
+from reflexion_gym.sandbox.languages import python, rust
 from tests.endpoint import Endpoint
 
 settings.register_profile(

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from reflexion_gym import LocalModel, OpenAIModel, extras
+from reflexion_gym import LocalModel, OpenAIModel
 from reflexion_gym.cli import main
+from reflexion_gym.core import extras
 from reflexion_gym.envs import ENTRY_POINTS
-from reflexion_gym.experiments.loading import env_class
+from reflexion_gym.experiments.run.loading import env_class
 from reflexion_gym.models import embeddings
 
 ROOT = Path(__file__).parents[1]

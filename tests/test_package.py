@@ -6,7 +6,7 @@ import pytest
 from importlinter.cli import lint_imports
 
 import reflexion_gym
-from reflexion_gym import extras
+from reflexion_gym.core import extras
 
 ROOT = Path(__file__).parents[1]
 

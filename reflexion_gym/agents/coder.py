@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.models import Model, as_model
-from reflexion_gym.prompts import PromptFolder, Prompts
 
 
 class CodeAgent:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reflexion_gym.actions import split_at_label
+from reflexion_gym.core.prompts import PromptFolder, Prompts
+from reflexion_gym.core.records import Reply
 from reflexion_gym.models import Model, as_model
-from reflexion_gym.prompts import PromptFolder, Prompts
-from reflexion_gym.records import Reply
+from reflexion_gym.parsing.actions import split_at_label
 
 
 class CoTAgent:

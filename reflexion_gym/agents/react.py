@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reflexion_gym.actions import command_in, split_at_label
-from reflexion_gym.errors import InputError
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.prompts import PromptFolder, Prompts
+from reflexion_gym.core.records import Reply
 from reflexion_gym.models import Message, Model, as_model
-from reflexion_gym.prompts import PromptFolder, Prompts
-from reflexion_gym.records import Reply
+from reflexion_gym.parsing.actions import command_in, split_at_label
 
 
 class ReActAgent:

@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Sequence
 
 from reflexion_gym.cli import compare, doctor, envs, index, memory, runs
-from reflexion_gym.credentials import without_secrets
-from reflexion_gym.errors import InputError, MissingExtraError, ReflexionGymError
-from reflexion_gym.terminal import say
+from reflexion_gym.core.credentials import without_secrets
+from reflexion_gym.core.errors import InputError, MissingExtraError, ReflexionGymError
+from reflexion_gym.core.terminal import say
 
 
 def main(argv: Sequence[str] | None = None) -> int:

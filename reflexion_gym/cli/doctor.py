@@ -4,10 +4,10 @@ import importlib.util
 import os
 import platform
 
-from reflexion_gym import cache, extras
 from reflexion_gym.cli.options import Commands
-from reflexion_gym.errors import SandboxError
-from reflexion_gym.terminal import printable
+from reflexion_gym.core import cache, extras
+from reflexion_gym.core.errors import SandboxError
+from reflexion_gym.core.terminal import printable
 
 _EXTRAS = {
     "local": "xllamacpp",
@@ -49,8 +49,8 @@ def _sandbox() -> str:
     """Each claim is tried in a real cell."""
     import tempfile
 
-    from reflexion_gym.languages import Stub, python
     from reflexion_gym.sandbox import cell, policy, pool
+    from reflexion_gym.sandbox.languages import Stub, python
 
     lines = [policy.mechanisms() if pool.check() else f"OFF, because {policy.OPT_OUT}=off"]
     with tempfile.NamedTemporaryFile() as file:
@@ -66,7 +66,7 @@ def _sandbox() -> str:
 
 
 def _rust() -> str:
-    from reflexion_gym.languages import rustc
+    from reflexion_gym.sandbox.languages import rustc
 
     rustc.check_toolchain()
     return f"{rustc.toolchain().version}, which builds and runs a program"

@@ -4,14 +4,14 @@ import inspect
 import sys
 from typing import Any
 
-from reflexion_gym import cache
 from reflexion_gym.cli.options import Commands, add_env
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import check_count
+from reflexion_gym.core.records import is_solved
+from reflexion_gym.core.terminal import printable
 from reflexion_gym.envs import ENTRY_POINTS
-from reflexion_gym.errors import check_count
-from reflexion_gym.experiments import loading
-from reflexion_gym.experiments.defaults import AGENTS, ARMS, DEFAULTS, EVALUATORS
-from reflexion_gym.records import is_solved
-from reflexion_gym.terminal import printable
+from reflexion_gym.experiments.run import loading
+from reflexion_gym.experiments.run.defaults import AGENTS, ARMS, DEFAULTS, EVALUATORS
 
 
 def register(commands: Commands) -> None:

@@ -6,8 +6,8 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from reflexion_gym.cli.options import Commands
-from reflexion_gym.errors import check_count
-from reflexion_gym.terminal import printable
+from reflexion_gym.core.errors import check_count
+from reflexion_gym.core.terminal import printable
 
 if TYPE_CHECKING:
     from reflexion_gym.memory.lessons import Lesson, Lessons

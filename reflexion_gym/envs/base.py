@@ -6,10 +6,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import gymnasium as gym
 
+from reflexion_gym.core.errors import check_count, unknown
+from reflexion_gym.core.spaces import MAX_LENGTH, UnicodeText
+from reflexion_gym.core.terminal import printable
 from reflexion_gym.envs.tasks import Tasks
-from reflexion_gym.errors import check_count, unknown
-from reflexion_gym.spaces import MAX_LENGTH, UnicodeText
-from reflexion_gym.terminal import printable
 
 T = TypeVar("T")
 

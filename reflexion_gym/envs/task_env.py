@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.tasks import Tasks
-from reflexion_gym.errors import InputError
 
 _TEXT_KEYS = ("prompt", "question", "task")
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from reflexion_gym import cache
-from reflexion_gym.errors import DownloadError, InputError, unknown
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError, InputError, unknown
 
 T = TypeVar("T")
 DataPath = str | os.PathLike[str]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reflexion_gym.records import Attempt, Verdict
+from reflexion_gym.core.records import Attempt, Verdict
 
 Evaluator = Callable[[Attempt], Verdict | bool]
 """It may also have `oracle = True`, and `should_stop(attempt) -> str | None` to cut a trial short."""

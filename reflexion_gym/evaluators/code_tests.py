@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from reflexion_gym.errors import InputError, check_count
-from reflexion_gym.languages import LeetcodeStub, Stub, UnusableError, language
+from reflexion_gym.core.errors import InputError, check_count
+from reflexion_gym.core.prompts import PromptFolder, Prompts
+from reflexion_gym.core.records import Attempt, Verdict
 from reflexion_gym.models import Model, as_model
-from reflexion_gym.prompts import PromptFolder, Prompts
-from reflexion_gym.records import Attempt, Verdict
+from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError, language
 
 SECONDS = 3
 _SHOWN = 1500

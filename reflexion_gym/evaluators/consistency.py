@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from reflexion_gym.answers import answer_in
-from reflexion_gym.errors import InputError, check_count
+from reflexion_gym.core.errors import InputError, check_count
+from reflexion_gym.core.prompts import PromptFolder, Prompts
+from reflexion_gym.core.records import Attempt, Verdict
+from reflexion_gym.core.scoring import exact_match
 from reflexion_gym.models import Model, as_model
-from reflexion_gym.prompts import PromptFolder, Prompts
-from reflexion_gym.records import Attempt, Verdict
-from reflexion_gym.scoring import exact_match
+from reflexion_gym.parsing.answers import answer_in
 
 
 class SelfConsistency:

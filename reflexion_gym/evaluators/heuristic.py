@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from reflexion_gym.actions import command_in, is_thought
-from reflexion_gym.errors import check_count
-from reflexion_gym.records import Attempt, Verdict
+from reflexion_gym.core.errors import check_count
+from reflexion_gym.core.records import Attempt, Verdict
+from reflexion_gym.parsing.actions import command_in, is_thought
 
 
 @dataclass(frozen=True)

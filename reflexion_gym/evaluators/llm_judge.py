@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from reflexion_gym.errors import check_count
+from reflexion_gym.core.errors import check_count
+from reflexion_gym.core.prompts import PromptFolder, Prompts
+from reflexion_gym.core.records import Attempt, Verdict
 from reflexion_gym.models import Model, as_model
-from reflexion_gym.prompts import PromptFolder, Prompts
-from reflexion_gym.records import Attempt, Verdict
 
 _LABELLED = re.compile(r"verdict(?: is)?\W{1,8}(pass|fail)", re.IGNORECASE)
 _BARE = re.compile(r"(?:^|[.!] )\W{0,4}(PASS|FAIL)\b", re.MULTILINE)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar
 
-from reflexion_gym.errors import InputError, unknown
-from reflexion_gym.records import Attempt, Verdict, is_solved
+from reflexion_gym.core.errors import InputError, unknown
+from reflexion_gym.core.records import Attempt, Verdict, is_solved
 
 
 @dataclass(frozen=True)

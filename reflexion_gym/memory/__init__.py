@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
+from reflexion_gym.core.records import Attempt
 from reflexion_gym.memory.window import SlidingWindow
-from reflexion_gym.records import Attempt
 
 __all__ = ["Memory", "SlidingWindow"]
 

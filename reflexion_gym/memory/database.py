@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym import extras
-from reflexion_gym.credentials import without_password, without_secrets
-from reflexion_gym.errors import InputError, ReflexionGymError
+from reflexion_gym.core import extras
+from reflexion_gym.core.credentials import without_password, without_secrets
+from reflexion_gym.core.errors import InputError, ReflexionGymError
 
 Place = str | os.PathLike[str]
 _WRITE_LOCK = 0x7265666C  # Any number that other programs are unlikely to lock.

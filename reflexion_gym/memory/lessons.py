@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflexion_gym.credentials import without_secrets
-from reflexion_gym.errors import InputError
+from reflexion_gym.core.credentials import without_secrets
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.records import Attempt
 from reflexion_gym.memory.database import Database, Place, is_postgres, locate, transaction
-from reflexion_gym.records import Attempt
 
 FORMAT = 1
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from reflexion_gym.errors import check_count
+from reflexion_gym.core.errors import check_count
+from reflexion_gym.core.records import Attempt
 from reflexion_gym.memory.database import Place
 from reflexion_gym.memory.lessons import Lessons
-from reflexion_gym.records import Attempt
 
 
 class SQLMemory:

@@ -6,7 +6,7 @@ then ranked by their whole embeddings.
 
 import numpy as np
 
-from reflexion_gym.errors import InputError
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.memory.database import transaction
 from reflexion_gym.memory.lessons import Lesson, Lessons, gist, marks, select
 from reflexion_gym.models.embeddings import Embedder, Vectors, as_embedder, embedder_name

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reflexion_gym.errors import check_count
-from reflexion_gym.records import Attempt
+from reflexion_gym.core.errors import check_count
+from reflexion_gym.core.records import Attempt
 
 
 @dataclass(frozen=True)

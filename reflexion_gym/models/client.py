@@ -10,7 +10,7 @@ from time import sleep
 from typing import Any
 from urllib.parse import urlsplit
 
-from reflexion_gym.errors import ContextOverflowError, InputError, ModelError, PromptRejectedError
+from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, PromptRejectedError
 from reflexion_gym.models.base import Completion, Message
 from reflexion_gym.models.connection import post
 from reflexion_gym.models.responses import Answer, Failure

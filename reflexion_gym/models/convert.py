@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from reflexion_gym.errors import InputError
+from reflexion_gym.core.errors import InputError
 
 _Type = gguf.GGMLQuantizationType
 _ARCHITECTURES = {"granite": gguf.MODEL_ARCH.GRANITE, "llama": gguf.MODEL_ARCH.LLAMA}

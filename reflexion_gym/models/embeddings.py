@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from reflexion_gym import cache, extras
-from reflexion_gym.credentials import without_secrets
-from reflexion_gym.errors import DownloadError, ModelError
+from reflexion_gym.core import cache, extras
+from reflexion_gym.core.credentials import without_secrets
+from reflexion_gym.core.errors import DownloadError, ModelError
 from reflexion_gym.models.client import OPENAI_URL
 from reflexion_gym.models.connection import shared_sdk
 

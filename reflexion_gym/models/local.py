@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reflexion_gym.errors import ContextOverflowError, InputError, ModelError, check_count
+from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, check_count
 from reflexion_gym.models.base import Completion, Message
 from reflexion_gym.models.locks import lock
 
@@ -32,7 +32,7 @@ class LocalModel:
     """
 
     def __init__(self, source: str | os.PathLike[str] = DEFAULT_SOURCE, *, context: int = 8192, slots: int = 1) -> None:
-        from reflexion_gym import extras  # It loads importlib.metadata, which is slow.
+        from reflexion_gym.core import extras  # It loads importlib.metadata, which is slow.
 
         source = os.fspath(source)
         self._source: str | Path = source

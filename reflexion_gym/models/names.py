@@ -2,7 +2,7 @@
 
 import os
 
-from reflexion_gym.errors import InputError
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.models.base import Model
 
 _clients: dict[tuple[str | None, ...], Model] = {}

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.models.text import without_thinking
-from reflexion_gym.retry_after import seconds_to_wait
 
 Kind = Literal["key", "quota", "missing", "overflow", "rejected", "busy", "garbage", "hang", "unreachable", "dropped"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reflexion_gym.errors import InputError, ModelError
+from reflexion_gym.core.errors import InputError, ModelError
 from reflexion_gym.models.base import Completion, Message
 from reflexion_gym.models.locks import lock
 from reflexion_gym.models.text import cut_at_stop

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from reflexion_gym.errors import ModelError
+from reflexion_gym.core.errors import ModelError
 from reflexion_gym.models.client import OpenAIModel
 
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from reflexion_gym import cache
-from reflexion_gym.errors import DownloadError, ReflexionGymError
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError, ReflexionGymError
 
 # Q4_0 comes first because llama.cpp has its fastest CPU kernels for it.
 _QUANTIZATIONS = ("q4_0", "q4_k_m", "q8_0", "")

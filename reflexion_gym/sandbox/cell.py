@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from reflexion_gym.errors import SandboxError
+from reflexion_gym.core.errors import SandboxError
 from reflexion_gym.sandbox import pool
 from reflexion_gym.sandbox.pool import Profile
 

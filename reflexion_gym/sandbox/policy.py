@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from reflexion_gym.errors import SandboxError
+from reflexion_gym.core.errors import SandboxError
 
 OPT_OUT = "REFLEXION_GYM_SANDBOX"
 

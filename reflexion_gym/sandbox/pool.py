@@ -15,7 +15,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflexion_gym.errors import SandboxError
+from reflexion_gym.core.errors import SandboxError
 from reflexion_gym.sandbox import policy
 
 MEMORY = 2 << 30

@@ -4,7 +4,7 @@ import ast
 import re
 import textwrap
 
-from reflexion_gym.fences import code_blocks, last_version
+from reflexion_gym.parsing.fences import code_blocks, last_version
 from reflexion_gym.sandbox.python_names import helpers, without_demonstration
 
 _STARTS_CODE = re.compile(

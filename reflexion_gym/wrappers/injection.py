@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from reflexion_gym.errors import unknown
-from reflexion_gym.records import Attempt
+from reflexion_gym.core.errors import unknown
+from reflexion_gym.core.records import Attempt
 
 # In the order shown: the lesson comes last, nearest to the task.
 HEADINGS = {

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from reflexion_gym.errors import ContextOverflowError
+from reflexion_gym.core.errors import ContextOverflowError
+from reflexion_gym.core.prompts import PromptFolder, Prompts
+from reflexion_gym.core.records import UNJUDGED, Attempt
+from reflexion_gym.core.scoring import alike
 from reflexion_gym.models import Model, as_model
-from reflexion_gym.prompts import PromptFolder, Prompts
-from reflexion_gym.records import UNJUDGED, Attempt
-from reflexion_gym.scoring import alike
 
 Reflector = Callable[[Attempt], str]
 

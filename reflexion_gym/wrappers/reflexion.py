@@ -9,13 +9,13 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from reflexion_gym.actions import without_reasoning
-from reflexion_gym.errors import InputError, check_count
+from reflexion_gym.core.errors import InputError, check_count
+from reflexion_gym.core.records import Attempt, Verdict
+from reflexion_gym.core.spaces import UnicodeText
 from reflexion_gym.evaluators import Evaluator, RewardEvaluator, is_oracle, judge
 from reflexion_gym.memory import Memory, SlidingWindow
 from reflexion_gym.models import Model
-from reflexion_gym.records import Attempt, Verdict
-from reflexion_gym.spaces import UnicodeText
+from reflexion_gym.parsing.actions import without_reasoning
 from reflexion_gym.wrappers import injection
 from reflexion_gym.wrappers.reflector import LLMReflector, Reflector
 

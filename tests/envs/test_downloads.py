@@ -3,10 +3,10 @@ import warnings
 
 import pytest
 
-from reflexion_gym import cache
-from reflexion_gym.envs import downloads
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError
+from reflexion_gym.envs.data import downloads
 from reflexion_gym.envs.tasks import Catalog
-from reflexion_gym.errors import DownloadError
 from tests.endpoint import HANG, Raw
 
 CONTENT = b"published bytes" * 10_000

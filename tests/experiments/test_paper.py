@@ -7,8 +7,8 @@ import pytest
 from reflexion_gym import ScriptedModel, compare, report
 from reflexion_gym.envs.hotpot.questions import read_questions
 from reflexion_gym.envs.hotpot.splits import CATALOG
-from reflexion_gym.experiments.loading import env_class
-from reflexion_gym.experiments.paper import EXPERIMENTS, experiment_of
+from reflexion_gym.experiments.analysis.paper import EXPERIMENTS, experiment_of
+from reflexion_gym.experiments.run.loading import env_class
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "paper.py"
 
@@ -22,7 +22,7 @@ def test_each_preset_runs_with_one_command_and_has_the_papers_settings(name, rus
     monkeypatch.setenv("REFLEXION_GYM_CONTACT", "me@example.org")  # The model never searches, so nothing is sent.
     options = ["--model", "any", "--out", str(tmp_path), "--tasks", "1", "--trials", "2"]
     monkeypatch.setattr("sys.argv", ["paper.py", name, *options])
-    monkeypatch.setattr("reflexion_gym.experiments.reporting.figures.draw", lambda summary, folder: [])
+    monkeypatch.setattr("reflexion_gym.experiments.report.figures.draw", lambda summary, folder: [])
     with pytest.raises(SystemExit, match="0"):
         runpy.run_path(str(SCRIPT))
     assert "Beside the paper" not in (tmp_path / "report.html").read_text("utf-8")

@@ -17,7 +17,7 @@ import gymnasium as gym
 import pytest
 
 from reflexion_gym import InputError, OpenAIModel, ReflexionGymError, ScriptedModel, SelfConsistency, TaskEnv, compare
-from reflexion_gym.experiments.store import Store
+from reflexion_gym.experiments.store.store import Store
 from tests.endpoint import DROP, HANG, Raw, error
 from tests.experiments.quiz import gambler, learner, outcome, quiz
 

@@ -6,7 +6,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
 from reflexion_gym import ScriptedModel, compare
-from reflexion_gym.experiments import statistics
+from reflexion_gym.experiments.analysis import statistics
 from tests.experiments.quiz import learner, quiz
 
 

@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 import pytest
 
-from reflexion_gym.errors import ContextOverflowError, InputError, ModelError
+from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError
 from reflexion_gym.models import Completion, OpenAIModel
 from tests.endpoint import DROP, HANG, Endpoint, Raw, error, in_turn, reply
 

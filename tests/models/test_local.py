@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from reflexion_gym import cache
-from reflexion_gym.errors import (
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import (
     ContextOverflowError,
     DownloadError,
     InputError,

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from reflexion_gym.errors import InputError
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.models import OpenAIModel, ScriptedModel, as_model
 
 

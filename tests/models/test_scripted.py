@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from reflexion_gym.errors import InputError, ModelError
+from reflexion_gym.core.errors import InputError, ModelError
 from reflexion_gym.models import Completion, ScriptedModel
 
 ASK = [{"role": "user", "content": "Capital of France?"}]

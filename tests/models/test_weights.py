@@ -7,8 +7,8 @@ import json
 import numpy as np
 import pytest
 
-from reflexion_gym import cache
-from reflexion_gym.errors import DownloadError, InputError
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError, InputError
 from reflexion_gym.models.weights import fetch
 from tests.endpoint import Endpoint, Raw
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from reflexion_gym.languages import Stub, UnusableError, python, rust
+from reflexion_gym.sandbox.languages import Stub, UnusableError, python, rust
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 

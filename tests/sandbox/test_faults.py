@@ -15,10 +15,10 @@ import psutil
 import pytest
 
 from reflexion_gym.cli import main
-from reflexion_gym.errors import InputError, SandboxError
-from reflexion_gym.languages import Stub, UnusableError, python, rust
-from reflexion_gym.languages import rustc as compiler
+from reflexion_gym.core.errors import InputError, SandboxError
 from reflexion_gym.sandbox import policy
+from reflexion_gym.sandbox.languages import Stub, UnusableError, python, rust
+from reflexion_gym.sandbox.languages import rustc as compiler
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 

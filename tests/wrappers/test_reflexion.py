@@ -15,7 +15,7 @@ from reflexion_gym import (
     TaskEnv,
     Verdict,
 )
-from reflexion_gym.spaces import UnicodeText
+from reflexion_gym.core.spaces import UnicodeText
 
 EVERYTHING = ("reflections", "last_attempt", "feedback")
 

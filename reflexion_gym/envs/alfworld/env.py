@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from reflexion_gym.actions import command_in, is_thought
+from reflexion_gym.core.errors import InputError, ReflexionGymError, unknown
 from reflexion_gym.envs.alfworld import guide, practice
 from reflexion_gym.envs.alfworld.engine import NOTHING, Game, GameText, Play
 from reflexion_gym.envs.alfworld.expert import winning_commands
@@ -14,7 +14,7 @@ from reflexion_gym.envs.alfworld.official import OfficialPlay
 from reflexion_gym.envs.alfworld.pddl import UnsupportedError
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.errors import InputError, ReflexionGymError, unknown
+from reflexion_gym.parsing.actions import command_in, is_thought
 
 _ENGINES = ("fast", "official")
 

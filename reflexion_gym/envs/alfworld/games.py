@@ -11,12 +11,12 @@ from functools import cache as memoised
 from functools import lru_cache, partial
 from pathlib import Path
 
-from reflexion_gym import cache
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError, InputError
 from reflexion_gym.envs.alfworld import practice
 from reflexion_gym.envs.alfworld.engine import GameText
-from reflexion_gym.envs.downloads import download
+from reflexion_gym.envs.data.downloads import download
 from reflexion_gym.envs.tasks import Catalog
-from reflexion_gym.errors import DownloadError, InputError
 
 URL = "https://github.com/alfworld/alfworld/releases/download/0.4.0/json_2.1.2_tw-pddl.zip"
 # No checksum of the archive is published, so a download is checked by these counts.

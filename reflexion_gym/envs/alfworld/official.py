@@ -11,9 +11,9 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym import extras
+from reflexion_gym.core import extras
+from reflexion_gym.core.errors import ReflexionGymError
 from reflexion_gym.envs.alfworld.engine import GameText
-from reflexion_gym.errors import ReflexionGymError
 
 _GAMES_PER_PROCESS = 50
 

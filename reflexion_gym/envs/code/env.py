@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from reflexion_gym import languages
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.code import splits
 from reflexion_gym.envs.code.problems import Problem
 from reflexion_gym.envs.tasks import Catalog, DataPath
+from reflexion_gym.sandbox import languages
 
 SECONDS = 10
 SUBMITTED = "Solution submitted."

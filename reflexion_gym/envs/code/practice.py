@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from reflexion_gym.envs.code.problems import Problem
-from reflexion_gym.languages import Stub
-from reflexion_gym.languages.rust_text import literal
+from reflexion_gym.sandbox.languages import Stub
+from reflexion_gym.sandbox.languages.rust_text import literal
 
 
 class _Exercise(NamedTuple):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from reflexion_gym.envs.readers import read_rows
-from reflexion_gym.envs.rows import Row, by_id
-from reflexion_gym.errors import InputError
-from reflexion_gym.languages import Stub, python_tests, rust
-from reflexion_gym.languages.rust_text import OPEN_SIGNATURE
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.envs.data.readers import read_rows
+from reflexion_gym.envs.data.rows import Row, by_id
+from reflexion_gym.sandbox.languages import Stub, python_tests, rust
+from reflexion_gym.sandbox.languages.rust_text import OPEN_SIGNATURE
 
 
 @dataclass(frozen=True)

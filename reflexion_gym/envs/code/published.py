@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from reflexion_gym import cache
-from reflexion_gym.envs.downloads import download
+from reflexion_gym.core import cache
+from reflexion_gym.envs.data.downloads import download
 
 GITHUB = "https://raw.githubusercontent.com"
 

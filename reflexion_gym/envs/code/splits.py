@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 
-from reflexion_gym import cache
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError
 from reflexion_gym.envs.code.practice import practice_problems
 from reflexion_gym.envs.code.problems import Problem, read_problems
 from reflexion_gym.envs.code.published import File
-from reflexion_gym.envs.downloads import hub_rows
+from reflexion_gym.envs.data.downloads import hub_rows
 from reflexion_gym.envs.tasks import Catalog
-from reflexion_gym.errors import DownloadError
 
 MULTIPL_E = "nuprl/MultiPL-E", "28441b6024e71d4a1c1c0f6bf171c935cd5a43f2"
 

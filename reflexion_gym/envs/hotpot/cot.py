@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reflexion_gym.answers import answer_in
+from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.hotpot.questions import Question, need_paragraphs
 from reflexion_gym.envs.hotpot.splits import CATALOG
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.errors import InputError, unknown
+from reflexion_gym.parsing.answers import answer_in
 
 CONTEXTS = ("none", "gold", "distractor")
 

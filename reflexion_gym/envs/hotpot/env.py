@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from reflexion_gym.answers import wiki_action_in
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.hotpot.paragraphs import Paragraphs
 from reflexion_gym.envs.hotpot.questions import Question, need_paragraphs
 from reflexion_gym.envs.hotpot.splits import CATALOG
 from reflexion_gym.envs.hotpot.wiki import Page, Wiki, fold
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.errors import InputError
+from reflexion_gym.parsing.answers import wiki_action_in
 
 MAX_QUERY = 300
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from reflexion_gym import extras
+from reflexion_gym.core import extras
+from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.envs.hotpot.wiki import SUGGESTIONS, Miss, Page, fold, joined, named, title_parts
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.errors import InputError, ReflexionGymError
 
 FORMAT = 1
 MANIFEST = "reflexion-index.json"

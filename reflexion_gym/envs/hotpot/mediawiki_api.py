@@ -19,9 +19,9 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from filelock import FileLock, Timeout
 
-from reflexion_gym import cache
-from reflexion_gym.errors import DownloadError, InputError, RejectedError
-from reflexion_gym.retry_after import seconds_to_wait
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError, InputError, RejectedError
+from reflexion_gym.core.retry_after import seconds_to_wait
 
 T = TypeVar("T")
 

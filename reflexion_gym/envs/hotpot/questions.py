@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym import scoring
-from reflexion_gym.envs import spreadsheets
+from reflexion_gym.core import scoring
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.envs.data import spreadsheets
+from reflexion_gym.envs.data.readers import read_rows, record_rows
+from reflexion_gym.envs.data.rows import Row, by_id
 from reflexion_gym.envs.hotpot.wiki import Page
-from reflexion_gym.envs.readers import read_rows, record_rows
-from reflexion_gym.envs.rows import Row, by_id
 from reflexion_gym.envs.tasks import Tasks
-from reflexion_gym.errors import InputError
 
 _ANSWER = r"answers?(?:[ _]?\d+)?"
 _NUMBERED = r"answers?[ _]?\d+"

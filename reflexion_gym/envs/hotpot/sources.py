@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym import cache
-from reflexion_gym.envs.downloads import download
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.envs.data.downloads import download
+from reflexion_gym.envs.data.readers import read_rows, reading, stream_rows
+from reflexion_gym.envs.data.rows import Row
 from reflexion_gym.envs.hotpot.index import Entry
-from reflexion_gym.envs.readers import read_rows, reading, stream_rows
-from reflexion_gym.envs.rows import Row
-from reflexion_gym.errors import InputError
 
 DUMP = "https://nlp.stanford.edu/projects/hotpotqa/enwiki-20171001-pages-meta-current-withlinks-abstracts.tar.bz2"
 DUMP_MD5 = "01edf64cd120ecc03a2745352779514c"

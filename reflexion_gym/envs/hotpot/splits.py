@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 
-from reflexion_gym import cache
-from reflexion_gym.envs.downloads import hub_rows
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError
+from reflexion_gym.envs.data.downloads import hub_rows
+from reflexion_gym.envs.data.rows import Row
 from reflexion_gym.envs.hotpot.practice import practice_questions
 from reflexion_gym.envs.hotpot.questions import Question, parse_question, questions_of, read_questions
-from reflexion_gym.envs.rows import Row
 from reflexion_gym.envs.tasks import Catalog
-from reflexion_gym.errors import DownloadError
 
 REPO = "hotpotqa/hotpot_qa"
 REVISION = "1908d6afbbead072334abe2965f91bd2709910ab"

@@ -8,10 +8,11 @@ from collections import Counter
 import gymnasium as gym
 import pytest
 
-from reflexion_gym import InputError, cache
+from reflexion_gym import InputError
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import DownloadError
 from reflexion_gym.envs.alfworld import games as games_module
 from reflexion_gym.envs.alfworld import practice
-from reflexion_gym.errors import DownloadError
 from tests.endpoint import Raw
 
 ENV = "ReflexionAlfworld-v0"

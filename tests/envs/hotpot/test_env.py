@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion_gym.answers import wiki_action_in as parse
-from reflexion_gym.scoring import exact_match, f1
+from reflexion_gym.core.scoring import exact_match, f1
+from reflexion_gym.parsing.answers import wiki_action_in as parse
 
 PAGES = [
     ["The Guest (film)", ["It is a thriller.", " Its star was born in Kent.", " He was born in May."]],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reflexion_gym import languages
+from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.code.env import INSTRUCTIONS, SUBMITTED
 from reflexion_gym.envs.code.leetcode import local, remote
@@ -12,8 +12,8 @@ from reflexion_gym.envs.code.leetcode.problems import CATALOG, Problem
 from reflexion_gym.envs.code.leetcode.reference import reference
 from reflexion_gym.envs.code.leetcode.verdicts import ACCEPTED
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.errors import InputError, unknown
-from reflexion_gym.languages import python
+from reflexion_gym.sandbox import languages
+from reflexion_gym.sandbox.languages import python
 
 _JUDGES = {"local": local.judge, "leetcode": remote.judge}
 

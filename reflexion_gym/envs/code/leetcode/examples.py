@@ -5,11 +5,11 @@ import json
 import re
 from collections.abc import Iterable
 
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.code.leetcode.kinds import Kind
 from reflexion_gym.envs.code.leetcode.reference import Case, Reference
-from reflexion_gym.errors import InputError
-from reflexion_gym.languages import python_tests
-from reflexion_gym.languages.rust_text import literal
+from reflexion_gym.sandbox.languages import python_tests
+from reflexion_gym.sandbox.languages.rust_text import literal
 
 _WORDS = {"true": "True", "rue": "True", "false": "False"}  # The published file has `rue`.
 _NOT_PYTHON = re.compile(r'("(?:[^"\\]|\\.)*")|\b(?:true|rue|false)\b|vec!|String::from|\.to_string\(\)|[&!]')

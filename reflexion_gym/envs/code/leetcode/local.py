@@ -10,9 +10,9 @@ from reflexion_gym.envs.code.leetcode import verdicts
 from reflexion_gym.envs.code.leetcode.problems import Problem
 from reflexion_gym.envs.code.leetcode.reference import Case, Reference, reference
 from reflexion_gym.envs.code.leetcode.stored import hidden_cases
-from reflexion_gym.languages import Stub, UnusableError, python, rust, rust_json, rustc
 from reflexion_gym.sandbox import pool
 from reflexion_gym.sandbox.cell import MEMORY_LIMIT, TIME_LIMIT, Cell, HaltedError
+from reflexion_gym.sandbox.languages import Stub, UnusableError, python, rust, rust_json, rustc
 
 
 class Limits(NamedTuple):

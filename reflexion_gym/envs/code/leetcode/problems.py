@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
+from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.code.leetcode.examples import repaired
 from reflexion_gym.envs.code.leetcode.reference import Case, Source, reference
 from reflexion_gym.envs.code.published import File
-from reflexion_gym.envs.readers import read_rows
-from reflexion_gym.envs.rows import Row, by_id
+from reflexion_gym.envs.data.readers import read_rows
+from reflexion_gym.envs.data.rows import Row, by_id
 from reflexion_gym.envs.tasks import Catalog
-from reflexion_gym.errors import InputError, unknown
-from reflexion_gym.languages import LeetcodeStub, python_tests
-from reflexion_gym.languages.rust_text import OPEN_SIGNATURE
+from reflexion_gym.sandbox.languages import LeetcodeStub, python_tests
+from reflexion_gym.sandbox.languages.rust_text import OPEN_SIGNATURE
 
 _PUBLISHER = "GammaTauAI/leetcode-hard-gym/2ab159560725cf8482600ca1d0adf55d1b315c14/leetcode_dataset/data/humaneval"
 PYTHON = File(

@@ -16,9 +16,9 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple, get_type_hints
 
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.code.leetcode import inputs
 from reflexion_gym.envs.code.leetcode.kinds import Kind
-from reflexion_gym.errors import InputError
 
 
 class Case(NamedTuple):

@@ -13,13 +13,13 @@ import urllib.error
 import urllib.request
 from typing import Any
 
-from reflexion_gym import cache
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import InputError, ReflexionGymError
+from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.envs.code.leetcode import verdicts
 from reflexion_gym.envs.code.leetcode.problems import Problem
-from reflexion_gym.errors import InputError, ReflexionGymError
-from reflexion_gym.languages import UnusableError
-from reflexion_gym.languages import language as language_named
-from reflexion_gym.retry_after import seconds_to_wait
+from reflexion_gym.sandbox.languages import UnusableError
+from reflexion_gym.sandbox.languages import language as language_named
 
 SITE = "https://leetcode.com"
 SESSION, CSRF_TOKEN = "LEETCODE_SESSION", "LEETCODE_CSRF_TOKEN"

@@ -8,9 +8,9 @@ import zlib
 from functools import cache, partial
 from pathlib import Path
 
-from reflexion_gym.cache import cached
+from reflexion_gym.core.cache import cached
+from reflexion_gym.core.errors import ReflexionGymError
 from reflexion_gym.envs.code.leetcode.reference import Case, Source, reference
-from reflexion_gym.errors import ReflexionGymError
 
 _FORMAT = 1
 

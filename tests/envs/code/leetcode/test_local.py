@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
-from reflexion_gym import ExampleTests, ReflexionWrapper, ScriptedModel, SelfTests, cache, compare
+from reflexion_gym import ExampleTests, ReflexionWrapper, ScriptedModel, SelfTests, compare
+from reflexion_gym.core import cache
+from reflexion_gym.core.errors import SandboxError
 from reflexion_gym.envs.code.leetcode import local
-from reflexion_gym.errors import SandboxError
-from reflexion_gym.languages import python
+from reflexion_gym.sandbox.languages import python
 
 pytestmark = pytest.mark.usefixtures("kept_cases")
 
@@ -234,7 +235,7 @@ def test_compare_retries_on_the_evaluators_feedback(rustc, tmp_path, evaluator, 
 def test_content_and_cases_are_the_same_in_every_process(sandbox, monkeypatch):
     code = (
         "from reflexion_gym.envs.code.leetcode import env, reference\n"
-        "from reflexion_gym.experiments.history import digest\n"
+        "from reflexion_gym.experiments.store.records import digest\n"
         f"made = env.LeetcodeHardEnv(split='practice'); file = reference.reference(made.tasks.get({BADGE!r}).source)\n"
         f"print(digest([made.content({BADGE!r}), [case[:2] for case in file.cases()]]))"
     )

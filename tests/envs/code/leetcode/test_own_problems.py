@@ -2,7 +2,8 @@
 
 import pytest
 
-from reflexion_gym import InputError, ReflexionGymError, cache
+from reflexion_gym import InputError, ReflexionGymError
+from reflexion_gym.core import cache
 
 FILE = '''\
 STATEMENT = """Double it."""

@@ -8,7 +8,7 @@ import pytest
 from reflexion_gym import InputError
 from reflexion_gym.envs.code.leetcode import problems
 from reflexion_gym.envs.code.leetcode.stored import hidden_cases
-from reflexion_gym.languages import language
+from reflexion_gym.sandbox.languages import language
 from tests.endpoint import Raw
 
 pytestmark = pytest.mark.usefixtures("kept_cases")

@@ -10,7 +10,7 @@ import pytest
 from reflexion_gym import InputError, ScriptedModel, compare
 from reflexion_gym.envs.code.leetcode import remote
 from reflexion_gym.envs.code.leetcode.remote import RemoteJudgeError
-from reflexion_gym.languages import rustc as compiler
+from reflexion_gym.sandbox.languages import rustc as compiler
 from tests.endpoint import DROP, Endpoint, Raw, in_turn
 
 SESSION, TOKEN = "made-up.session", "madeUpCsrfToken"

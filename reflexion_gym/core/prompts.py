@@ -1,0 +1,53 @@
+"""Prompts are text files with `$variables`, in a `prompts` folder beside the code that fills them."""
+
+import os
+from functools import cache
+from pathlib import Path
+from string import Template
+
+from reflexion_gym.core.errors import InputError, unknown
+
+PromptFolder = str | os.PathLike[str] | None
+
+
+@cache
+def built_in() -> dict[str, str]:
+    return {path.name: path.read_text("utf-8") for path in Path(__file__).parents[1].glob("*/prompts/*.txt")}
+
+
+def _variables(text: str) -> set[str]:
+    return {name for match in Template.pattern.finditer(text) if (name := match["named"] or match["braced"])}
+
+
+class Prompts:
+    """Our prompts, each replaced by the file of the same name in `folder` if there is one."""
+
+    def __init__(self, folder: PromptFolder = None) -> None:
+        self.replaced = {} if folder is None else _read(Path(folder))
+
+    def fill(self, name: str, /, **values: object) -> str:
+        file = f"{name}.txt"
+        text = self.replaced[file] if file in self.replaced else built_in()[file]
+        return Template(text.strip()).substitute(values).strip()
+
+
+def _read(folder: Path) -> dict[str, str]:
+    texts = {}
+    for path in sorted(folder.glob("*.[tT][xX][tT]")):
+        name = path.name.lower()
+        if name not in built_in():
+            raise unknown("prompt file", path.name, sorted(built_in()))
+        allowed = sorted(_variables(built_in()[name]))
+        try:
+            texts[name] = path.read_text("utf-8-sig")
+            Template(texts[name]).substitute(dict.fromkeys(allowed, ""))
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"{path} has a $variable that we cannot fill ({error}). "
+                f"It may use: {', '.join(allowed) or 'none'}. Write $$ for a dollar sign."
+            ) from None
+    if not texts:
+        raise InputError(f"{folder} holds no prompt files. Their names are: {', '.join(sorted(built_in()))}.")
+    return texts

@@ -1,0 +1,1 @@
+"""Reads downloads and users' files."""

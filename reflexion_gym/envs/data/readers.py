@@ -1,0 +1,89 @@
+"""Reads rows from JSON, JSON Lines, Parquet and data sets in memory. Tables are in `spreadsheets`."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.envs.data.rows import DECODER, Row
+
+_NOT_BLANK = re.compile(r"\S")
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """The rows of a JSON array, JSON Lines (either may be gzipped) or Parquet file."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the data file in it.")
+    records = _parquet(path) if path.suffix.lower() == ".parquet" else _json(path)
+    with reading(path):
+        for number, record in enumerate(records, 1):
+            yield Row.of(f"{path}, row {number}", record)
+
+
+def stream_rows(name: str, lines: Iterable[bytes]) -> Iterator[Row]:
+    """The rows of JSON Lines that are too many to hold at once."""
+    with reading(name):
+        for number, line in enumerate(lines, 1):
+            if text := line.decode("utf-8-sig").strip():
+                try:
+                    yield Row.of(f"{name}, row {number}", DECODER.decode(text))
+                except json.JSONDecodeError as error:
+                    error.lineno = number
+                    raise
+
+
+def record_rows(records: Any) -> Iterator[Row]:
+    """The rows of a `datasets.Dataset`, or of a list of dicts."""
+    if isinstance(records, Mapping) or not isinstance(records, Iterable):
+        raise InputError(
+            f"data must be a path, a Dataset or a list of dicts, not a {type(records).__name__}. "
+            "Of several splits, choose one, as in data['test']."
+        )
+    features = getattr(records, "features", None) or {}
+    labels = {name: feature.names for name, feature in features.items() if hasattr(feature, "int2str")}
+    for number, record in enumerate(records.with_format(None) if hasattr(records, "with_format") else records, 1):
+        if labels:  # A class label is stored as its position, and as -1 where there is none.
+            record = record | {name: dict(enumerate(names)).get(record[name]) for name, names in labels.items()}
+        yield Row.of(f"data, row {number}", record)
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turns what can go wrong with a file into a message that names it."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Correct it, or fetch the file again if it was cut short."
+        ) from None
+    except (OSError, EOFError, zlib.error, RecursionError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Check that it is whole and readable.") from None
+
+
+def _json(path: Path) -> Iterator[object]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as file:
+        text = file.read()
+    end = 0
+    while start := _NOT_BLANK.search(text, end):
+        value, end = DECODER.raw_decode(text, start.start())
+        yield from value if isinstance(value, list) else [value]
+
+
+def _parquet(path: Path) -> Iterator[object]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(1024):
+            yield from batch.to_pylist()
+    except pyarrow.ArrowInvalid as error:
+        raise OSError(error) from error

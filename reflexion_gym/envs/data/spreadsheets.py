@@ -1,0 +1,154 @@
+"""Rows of a CSV, TSV or xlsx file, as people save them. Every cell stays the text that was typed."""
+
+import csv
+import io
+import itertools
+import json
+import re
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Context, Decimal
+from pathlib import Path
+from typing import Any
+
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.spaces import MAX_LENGTH
+from reflexion_gym.envs.data.readers import reading
+from reflexion_gym.envs.data.rows import Row
+
+HEADER_WITHIN = 50
+"""Rows. Those above the header are taken for a title."""
+
+Columns = Mapping[str, str]
+"""The columns that make a row the header: each one's name, and a pattern for its spellings."""
+Lines = list[tuple[int, list[Any]]]
+
+_UNREAD = (".xls", ".ods", ".csv.gz", ".tsv.gz", ".zip")
+_NUMBER_FORMAT = re.compile(r"(#,##)?(0+)(?:\.(0+))?(%?)")
+
+
+def is_table(path: Path) -> bool:
+    return path.name.lower().endswith((".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", *_UNREAD))
+
+
+def read_table(path: Path, columns: Columns) -> Iterator[Row]:
+    """Rows are numbered as a spreadsheet shows them."""
+    if path.name.lower().endswith(_UNREAD):
+        raise InputError(f"{path} is in a format that we do not read. Save it as .xlsx or plain CSV.")
+    with reading(path):
+        lines = _sheet(path, columns) if path.suffix.lower().startswith(".xls") else _separated(path, columns)
+    (first, header), *body = [(number, cells) for number, cells in lines if any(map(_filled, cells))]
+    names = list(map(_name, header))
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{path}, row {first}: two columns are called {twice[0]!r}. Rename one.")
+    width = max(position for position, name in enumerate(names, 1) if name)
+    ragged = len({len(cells) for _, cells in body}) > 1
+    for number, cells in body:
+        if any(map(_filled, cells[width:])) or (ragged and len(cells) > len(names)):
+            raise InputError(
+                f"{path}, row {number}: it has more cells than the header has names. "
+                "Name every column, and put quotes around a cell that holds the separator."
+            )
+        if list(map(_name, cells)) != names:  # Files that were joined repeat their header.
+            pairs = itertools.zip_longest(names, [cell if _filled(cell) else None for cell in cells])
+            yield Row(f"{path}, row {number}", {name: cell for name, cell in pairs if name}, flat=True)
+
+
+def _filled(cell: object) -> bool:
+    return cell is not None and bool(str(cell).strip())
+
+
+def _name(cell: object) -> str:
+    return "" if cell is None else str(cell).strip("\ufeff").strip().lower()
+
+
+def _is_header(cells: Sequence[object], columns: Columns) -> bool:
+    return all(any(re.fullmatch(pattern, _name(cell)) for cell in cells) for pattern in columns.values())
+
+
+def _no_header(path: Path, columns: Columns, rows: Sequence[Sequence[object]]) -> InputError:
+    found = [
+        (number, missing)
+        for number, cells in enumerate(rows, 1)
+        if len(missing := [name for name, each in columns.items() if not _is_header(cells, {name: each})])
+        < len(columns)
+    ]
+    if found:
+        return InputError(f"{path}, row {found[0][0]}: the column {found[0][1][0]!r} is missing. Add or rename one.")
+    return InputError(f"{path} has no header. Add a row that names the columns {' and '.join(map(repr, columns))}.")
+
+
+def _separated(path: Path, columns: Columns) -> Lines:
+    content = path.read_bytes()
+    lines = list(io.StringIO(content.decode(json.detect_encoding(content)), newline=""))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LENGTH))
+    # The header says what the separator is. The other rows may be full of commas in any case.
+    for start, line in enumerate(lines[:HEADER_WITHIN]):
+        for separator in ",;\t|":
+            if _is_header(next(csv.reader([line[:MAX_LENGTH]], delimiter=separator, skipinitialspace=True)), columns):
+                return _parse(path, lines[start:], start + 1, separator)
+    raise _no_header(path, columns, [re.split(r'[,;\t|"]', line) for line in lines[:HEADER_WITHIN]])
+
+
+def _parse(path: Path, lines: list[str], first: int, separator: str) -> Lines:
+    rows: Lines = []
+    try:
+        rows.extend(enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), first))
+    except csv.Error as error:
+        if separator == "\t" and "limit" not in str(error):  # Many writers of TSV give quotes no meaning.
+            return list(enumerate((line.rstrip("\r\n").split("\t") for line in lines), first))
+        raise InputError(
+            f"{path}, row {first + len(rows)}: cannot be split into cells ({error}). "
+            'Close its quotes, and write a quote inside a cell as "".'
+        ) from None
+    for number, cells in rows if separator == "\t" else ():
+        if any("\t" in cell and re.search(r"[\r\n]", cell) for cell in cells):
+            raise InputError(f"{path}, row {number}: a quote opens here and takes in the next row. Close or remove it.")
+    return rows
+
+
+def _sheet(path: Path, columns: Columns) -> Lines:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(path, data_only=True)
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path} is not a whole xlsx file ({error}). Save it again, or as CSV.") from None
+    sheets = {sheet.title: [list(map(_shown, row)) for row in sheet.iter_rows()] for sheet in book.worksheets}
+    found: dict[str, Lines] = {}
+    for title, rows in sheets.items():
+        for start, cells in enumerate(rows[:HEADER_WITHIN]):
+            if title not in found and _is_header(cells, columns):
+                found[title] = list(enumerate(rows[start:], start + 1))
+    if len(found) > 1:
+        raise InputError(f"{path} has questions on several sheets ({', '.join(found)}). Save one of them by itself.")
+    if not found:
+        raise _no_header(path, columns, next(iter(sheets.values()), [])[:HEADER_WITHIN])
+    return found.popitem()[1]
+
+
+@dataclass(frozen=True)
+class _Unreadable:
+    description: str
+
+    def __str__(self) -> str:
+        return self.description
+
+
+def _shown(cell: Any) -> object:
+    """What the spreadsheet shows. Where that depends on the locale, as for a date, the result is no `str`."""
+    value = cell.value
+    if cell.data_type == "e":
+        return _Unreadable(f"the error {value}")
+    if isinstance(value, bool):
+        return str(value).upper()
+    if not isinstance(value, int | float) or cell.number_format in ("General", "@"):
+        return value
+    if not (form := _NUMBER_FORMAT.fullmatch(cell.number_format)):
+        return _Unreadable(f"{value} in the format {cell.number_format}")
+    thousands, whole, decimals, percent = form.groups("")
+    width = len(whole) + len(decimals) + bool(decimals) + (value < 0)
+    exact = Decimal(f"{value:.15g}") * (100 if percent else 1)
+    rounded = exact.quantize(Decimal(10) ** -len(decimals), ROUND_HALF_UP, Context(prec=400))
+    return f"{rounded:0{width}{',' * bool(thousands)}.{len(decimals)}f}{percent}"

@@ -1,0 +1,1 @@
+"""From stored trials to scores, costs, tests and the verdict."""

@@ -1,0 +1,55 @@
+"""The answer, in one sentence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from reflexion_gym.experiments.analysis.costs import cost_unit
+
+ALPHA = 0.05
+NEGLIGIBLE = 0.05
+"""Two arms are called alike only if the whole interval of their difference is this close to 0."""
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    evaluator = "With an oracle evaluator" if summary["oracle"] else "With an evaluator that is not an oracle"
+    return f"{evaluator}, {_finding(summary)}."
+
+
+def _finding(summary: Mapping[str, Any]) -> str:
+    arms = summary["arms"]
+    tasks = next(iter(arms.values()))["tasks"]
+    if not tasks:
+        return "no task is finished in every arm, so there are too few tasks to tell"
+    if not summary["comparisons"]:
+        needed = "a second trial" if summary["trials"] == 1 else "the arm retry and one other"
+        return f"there is nothing to compare: that needs {needed}"
+    compared = [each["arm"] for each in summary["comparisons"]]
+    name = next((arm for arm in ("recall", "reflexion") if arm in compared), compared[0])
+    main, *others = (each for each in summary["comparisons"] if each["arm"] == name)
+    unit = cost_unit(arms)
+    cost = (
+        f"{arms[name]['cost'][unit] / arms[main['baseline']]['cost'][unit]:.2f} times the {unit}"
+        if unit
+        else "unknown cost"
+    )
+    left_out = len(summary["errors"]) + len(summary["unfinished"])
+    return (
+        f"{_claim(main)}: {points(main)} on {tasks:,} task{'s' * (tasks != 1)}"
+        + (f" ({left_out:,} more left out)" if left_out else "")
+        + f", p = {main['p_holm']:.2g}, at {cost}"
+        + "".join(f"; {_claim(each)}" for each in others)
+    )
+
+
+def _claim(comparison: Mapping[str, Any]) -> str:
+    arm, baseline = comparison["arm"], comparison["baseline"]
+    if comparison["p_holm"] < ALPHA:
+        return f"{arm} did {'better' if comparison['difference'] > 0 else 'worse'} than {baseline}"
+    if max(map(abs, comparison["interval"])) <= NEGLIGIBLE:
+        return f"{arm} is within {100 * NEGLIGIBLE:g} points of {baseline}"
+    return f"there are too few tasks to tell whether {arm} beats {baseline}"
+
+
+def points(comparison: Mapping[str, Any]) -> str:
+    low, high = comparison["interval"]
+    return f"{100 * comparison['difference']:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"

@@ -1,0 +1,1 @@
+"""What a run shows: the printout, the HTML report and the exports."""

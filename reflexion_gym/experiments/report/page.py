@@ -1,0 +1,60 @@
+"""`report`: one self-contained HTML file."""
+
+import base64
+import hashlib
+import os
+from pathlib import Path
+
+import jinja2
+
+from reflexion_gym.core.cache import replacing
+from reflexion_gym.experiments.analysis.results import read_results
+from reflexion_gym.experiments.analysis.summary import summarise
+from reflexion_gym.experiments.report import browser, figures, tables
+from reflexion_gym.experiments.store.store import Store
+
+_HERE = Path(__file__).parent
+_NOT_SETTINGS = {
+    "format",
+    "arms",
+    "comparisons",
+    "at_equal_cost",
+    "spent",
+    "errors",
+    "unfinished",
+    "task_ids",
+    "verdict",
+}
+
+
+def report(folder: str | os.PathLike[str]) -> Path:
+    """Write `folder/report.html`, with the curves beside it as PNG and SVG, and return its path."""
+    template = jinja2.Template((_HERE / "page.html").read_text("utf-8"), autoescape=True)
+    script = (_HERE / "browser.js").read_text("utf-8")
+    with Store(Path(folder)) as store:
+        results = read_results(store)
+        summary = summarise(results)
+        page = template.generate(
+            summary=summary,
+            heading=tables.heading(summary),
+            tables=tables.tables(summary),
+            notes=tables.notes(summary),
+            settings={name: value for name, value in summary.items() if name not in _NOT_SETTINGS},
+            figures=[(text, _base64(svg.read_bytes())) for text, svg in figures.draw(summary, store.folder)],
+            index=browser.index(results),
+            chunks=map(_base64, browser.chunks(store, results)),
+            style=(_HERE / "page.css").read_text("utf-8"),
+            script=script,
+            script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        )
+        path = store.folder / "report.html"
+        with (
+            replacing(path) as partial,
+            partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+        ):
+            file.writelines(page)
+    return path
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

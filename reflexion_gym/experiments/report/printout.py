@@ -1,0 +1,60 @@
+"""What `compare` prints."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from reflexion_gym.core.records import Attempt
+from reflexion_gym.core.terminal import printable
+from reflexion_gym.experiments.analysis.results import Results, arm_trials
+from reflexion_gym.experiments.report import tables
+from reflexion_gym.experiments.store.records import Job, Trial
+from reflexion_gym.experiments.store.store import Store
+
+_EXCERPT = 1200
+
+
+def printout(store: Store, results: Results, summary: dict[str, Any]) -> str:
+    parts = [
+        _example(store, results),
+        "\n".join(tables.heading(summary)),
+        *map(table, tables.tables(summary)),
+        "\n".join(tables.notes(summary)),
+        summary["verdict"],
+        "Run the same command again to go on." if summary["errors"] or summary["unfinished"] else "",
+        f"Summary and transcripts: {store.folder}",
+    ]
+    return printable("\n\n".join(filter(None, parts)))
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """The first column is set to the left, and the others to the right."""
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for name, *cells in rows:
+        padded = (str(cell).rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        lines.append("  ".join([str(name).ljust(widths[0]), *padded]))
+    return "\n".join(lines)
+
+
+def _example(store: Store, results: Results) -> str:
+    """The first reflection in the run's order. Choosing one that worked would flatter the method."""
+    for task_id, seeds in results.scores.items():
+        if any(len(scores) > 1 for scores in seeds[0].values()):
+            job = Job(task_id, results.settings["seeds"][0])
+            for arm, (first, *retries) in arm_trials(store, results.settings, job).items():
+                if retries and retries[0].lesson:
+                    return (
+                        f"Example: task {task_id} in the arm {arm}\n{_excerpt(first.observation)}\n\n"
+                        f"{_trial(first)}\n\nLesson:\n{_excerpt(retries[0].lesson)}\n\n{_trial(retries[0])}"
+                    )
+    return ""
+
+
+def _trial(trial: Trial) -> str:
+    return f"Trial {trial.number} ({trial.failure or 'solved'}):\n{_excerpt(Attempt('', steps=trial.steps).history)}"
+
+
+def _excerpt(text: str) -> str:
+    if len(text) > _EXCERPT:
+        text = f"{text[: _EXCERPT // 2]}\n[...]\n{text[-_EXCERPT // 2 :]}"
+    return "\n".join(f"  | {line}" for line in text.splitlines())

@@ -1,0 +1,125 @@
+"""A summary as tables and notes, for the terminal and the report alike. A table's first row is its header."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from reflexion_gym.experiments.analysis.paper import FIRST_ATTEMPT, experiment_of
+from reflexion_gym.experiments.analysis.verdict import points
+
+Table = list[list[str]]
+Summary = Mapping[str, Any]
+
+
+def heading(summary: Summary) -> list[str]:
+    oracle = "an oracle: retries follow the true result" if summary["oracle"] else "not an oracle"
+    reflector = f", reflector {summary['reflector_model']}" * (summary["reflector_model"] != summary["model"])
+    seeds = f", mean of {len(summary['seeds'])} seeds" * (len(summary["seeds"]) > 1)
+    return [
+        f"{summary['env']}, split {summary['split']}{seeds}",
+        f"Model {summary['model']}{reflector}, agent {summary['agent']}, evaluator {summary['evaluator']} ({oracle})",
+    ]
+
+
+def tables(summary: Summary) -> list[Table]:
+    if not any(arm["tasks"] for arm in summary["arms"].values()):
+        return []
+    made = (make(summary) for make in (_curves, _paper, _failures, _confusion, _differences, _costs))
+    return [table for table in made if len(table) > 1]
+
+
+def notes(summary: Summary) -> Iterator[str]:
+    if (experiment := experiment_of(summary)) and experiment.caveat:
+        yield f"About the paper's run: {experiment.caveat}"
+    if "recall" in summary["arms"]:
+        yield (
+            f"In the arm recall, {summary['tasks_that_recalled']:,} of the tasks read some of the "
+            f"{summary['recall']['lessons']:,} stored lessons. What it cost to learn and embed those is not counted."
+            + " Tasks could recall their own lessons, which may give answers away."
+            * summary["recall"].get("own", False)
+        )
+    if len(summary["endpoints"]) > 1:
+        yield f"The endpoint changed during the run: {', '.join(summary['endpoints'])}."
+    if summary["refused"]:
+        yield f"The endpoint refused {', '.join(summary['refused'])}, so calls went without."
+    if summary["code_changed"]:
+        yield f"Edited during the run, so earlier trials used other code: the {', the '.join(summary['code_changed'])}."
+    if errors := summary["errors"]:
+        task, error = next(iter(errors.items()))
+        yield f"Not scored, because of an error: {len(errors)} of the tasks, such as {task} ({error})."
+    if summary["unfinished"]:
+        yield (
+            f"Not scored, because unfinished: {len(summary['unfinished'])} of the tasks. "
+            "Easy tasks finish first, so the scores may be too high."
+        )
+    spent = summary["spent"]
+    price = summary["prices"]["actor"]
+    rates = f" (${price[0]:g} in and ${price[1]:g} out per million)" if price and any(price) else ""
+    yield (
+        f"The whole run: {spent['calls']:,} calls, tokens {_amount(spent['tokens'])}, "
+        f"dollars {_amount(spent['dollars'], money=True)}{rates}."
+    )
+
+
+def _amount(value: float | None, *, money: bool = False) -> str:
+    if value is None:
+        return "unknown"
+    if money:
+        return f"{value:.2g}" if value < 0.1 else f"{value:,.2f}"
+    return f"{value:,.1f}".removesuffix(".0")
+
+
+def _trials(summary: Summary) -> list[str]:
+    return [str(trial + 1) for trial in range(summary["trials"])]
+
+
+def _curves(summary: Summary) -> Table:
+    rows = [["Solved by trial", *_trials(summary), "tasks", "pass@1", "95% interval"]]
+    for name, arm in summary["arms"].items():
+        low, high = arm["interval_by_trial"][-1]
+        counts = map(_amount, [*arm["solved_by_trial"], arm["tasks"]])
+        rows.append([name, *counts, f"{arm['pass_at_1']:.1%}", f"{low:.1%} to {high:.1%}"])
+    return rows
+
+
+def _paper(summary: Summary) -> Table:
+    if (experiment := experiment_of(summary)) is None:
+        return []
+    ours = {name: arm["pass_at_1"] for name, arm in summary["arms"].items()}
+    for name, arm in summary["arms"].items():
+        if name != "recall":
+            ours[FIRST_ATTEMPT] = arm["solved_by_trial"][0] / arm["tasks"]
+    return [["Beside the paper", f"ours, {summary['model']}", f"the paper's, {experiment.model}"]] + [
+        [name, f"{ours[name]:.1%}", f"{theirs:.1f}%"] for name, theirs in experiment.solved.items() if name in ours
+    ]
+
+
+def _failures(summary: Summary) -> Table:
+    return [["Failed by trial", *_trials(summary)]] + [
+        [f"{name}: {failure}", *(_amount(counts.get(failure, 0)) for counts in arm["failures_by_trial"])]
+        for name, arm in summary["arms"].items()
+        for failure in sorted(set().union(*arm["failures_by_trial"]))
+    ]
+
+
+def _confusion(summary: Summary) -> Table:
+    return [["Evaluator against the truth", "TP", "FN", "FP", "TN"]] + [
+        [name, *map(_amount, arm["confusion"].values())] for name, arm in summary["arms"].items() if arm["confusion"]
+    ]
+
+
+def _differences(summary: Summary) -> Table:
+    return [["At the final trial", "difference", "better", "worse", "p (Holm)"]] + [
+        [f"{c['arm']} - {c['baseline']}", points(c), _amount(c["better"]), _amount(c["worse"]), f"{c['p_holm']:.2g}"]
+        for c in summary["comparisons"]
+    ]
+
+
+def _costs(summary: Summary) -> Table:
+    equal = summary["at_equal_cost"]
+    rows = [["Cost", "tokens", "of reflection", "of evaluation", "dollars", "solved at equal cost"]]
+    for name, arm in summary["arms"].items():
+        cost = arm["cost"]
+        counts = [cost["tokens"], *(cost["by_role"][role]["tokens"] for role in ("reflector", "evaluator"))]
+        share = f"{equal['solved'][name]:.1%}" if equal else "unknown"
+        rows.append([name, *map(_amount, counts), _amount(cost["dollars"], money=True), share])
+    return rows

@@ -1,0 +1,51 @@
+"""`--budget`: a limit on all that a run folder has spent."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+
+from reflexion_gym.core.errors import InputError, ReflexionGymError
+from reflexion_gym.experiments.analysis.prices import Price, dollars, tokens
+from reflexion_gym.experiments.store.records import Usage
+
+_AMOUNT = re.compile(r"(\$?)(\d+(?:,\d{3})*\.?\d*(?:e\d+)?|\.\d+)([km]?)(usd|dollars?|\$|tokens?|)")
+
+
+class BudgetSpentError(ReflexionGymError):
+    """The run stopped where it was told to."""
+
+
+class Budget:
+    def __init__(self, text: str, prices: Mapping[str, Price | None]) -> None:
+        found = _AMOUNT.fullmatch(re.sub(r"[\s_]", "", str(text).lower()))
+        if not found or bool(found[1]) == bool(found[4]):
+            raise InputError(f"A budget needs an amount and a unit, such as 5usd or 2Mtokens. Got {text!r}.")
+        self._text, self._prices = text, prices
+        self._in_tokens = found[4].startswith("token")
+        self._limit = float(found[2].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6}[found[3]]
+        if not self._in_tokens and None in prices.values():
+            raise InputError("The model's price is unknown. Give --price IN,OUT, or a budget in tokens.")
+        self._spent = 0.0
+        self._dearest: float | None = None
+
+    def charge(self, usage: Iterable[Usage]) -> None:
+        for each in usage:
+            cost = tokens([each]) if self._in_tokens else dollars([each], self._prices)
+            self._spent += cost
+            self._dearest = max(self._dearest or 0, cost)
+
+    def check(self) -> None:
+        """Raises if no further call may be made."""
+        if math.isnan(self._spent):
+            raise InputError(
+                "Some calls have no token count, so a budget cannot be kept. Use an endpoint that reports usage and "
+                "an agent that calls the model it is given, or leave out --budget."
+            )
+        if self._spent >= self._limit:
+            raise BudgetSpentError(f"The budget of {self._text} is spent. To go on, run again with a larger one.")
+
+    def has_room(self, in_flight: int) -> bool:
+        """Whether one more call fits if each is as dear as the dearest so far. So calls go singly near the end."""
+        if self._dearest is None or not in_flight:
+            return not in_flight
+        return self._spent + (in_flight + 1) * self._dearest <= self._limit

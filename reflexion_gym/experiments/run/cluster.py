@@ -1,0 +1,163 @@
+"""Plays jobs on a Ray cluster.
+
+Envs, agents and evaluators run there. What they want of the `Ledger` comes back to this process as the result of a
+remote call, so keys, the budget and the store stay here, no folder is shared, and a killed worker loses no reply.
+"""
+
+import contextlib
+import itertools
+import queue
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from reflexion_gym.core import extras
+from reflexion_gym.core.errors import InputError, ReflexionGymError
+from reflexion_gym.experiments.run.metering import Ledger, Stopped
+from reflexion_gym.experiments.run.plan import Plan, task_hash
+from reflexion_gym.experiments.run.trials import Worker, play_job
+from reflexion_gym.experiments.store.records import Job
+
+_DEATHS_PER_JOB = 3
+
+
+class _Seat:
+    """On a node: a thread that plays jobs, and whose ledger is at the other end of `exchange`."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._turn = threading.Lock()
+        threading.Thread(target=self._work, args=(plan,), daemon=True).start()
+
+    def exchange(self, message: object) -> Any:
+        self._inbox.put(message)
+        return self._outbox.get()
+
+    def __getattr__(self, method: str) -> Any:
+        return partial(self._relay, method)
+
+    def _relay(self, method: str, *arguments: object) -> Any:
+        with self._turn:
+            self._outbox.put((method, arguments))
+            answer = self._inbox.get()
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    def _work(self, plan: Plan) -> None:
+        env = None
+        while True:
+            job, expected = self._inbox.get()
+            try:
+                env = env or plan.make_env()
+                if task_hash(env, job.task_id) != expected:
+                    raise InputError(f"Task {job.task_id} differs on a Ray node. Give every node the same data.")
+                self._outbox.put((None, play_job(plan, env, job, cast(Ledger, self))))
+            except BaseException as error:
+                self._outbox.put((None, _portable(error)))
+
+
+class _Host:
+    """A Ray actor: one process with several seats."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._seats: dict[int, _Seat] = {}
+
+    def exchange(self, seat: int, message: object) -> Any:
+        if seat not in self._seats:
+            self._seats[seat] = _Seat(self._plan)
+        return self._seats[seat].exchange(message)
+
+
+def _portable(error: BaseException) -> BaseException:
+    """Someone else's exception may not survive pickling."""
+    return error if isinstance(error, ReflexionGymError | Stopped) else RuntimeError(f"{type(error).__name__}: {error}")
+
+
+class Hosts:
+    """One actor for each free CPU, shared by the runner's threads."""
+
+    def __init__(self, ray: Any, plan: Plan, hashes: Mapping[str, str], workers: int) -> None:
+        self._ray, self._hashes = ray, hashes
+        actor = ray.remote(num_cpus=1, max_concurrency=workers + 1, scheduling_strategy="SPREAD")(_Host)
+        self._start = partial(actor.remote, plan)
+        self._seats = itertools.count()
+        self._lock = threading.Lock()
+        try:
+            self._hosts = [
+                self._start() for _ in range(min(workers, int(ray.available_resources().get("CPU", 0))) or 1)
+            ]
+            ray.get(self._hosts[0].__ray_ready__.remote())
+        except (TypeError, ray.exceptions.RayError) as error:
+            raise InputError(
+                f"The job cannot be sent to Ray ({str(error).strip().splitlines()[-1]}). Install reflexion-gym and "
+                "your code's packages on every node, and make clients and locks inside your functions."
+            ) from error
+
+    def hire(self) -> contextlib.AbstractContextManager[Worker]:
+        return contextlib.nullcontext(partial(self._play, next(self._seats)))
+
+    def close(self) -> None:
+        for host in self._hosts:
+            self._ray.kill(host)
+
+    def _play(self, seat: int, job: Job, ledger: Ledger) -> str | None:
+        place = seat % len(self._hosts)
+        for _ in range(_DEATHS_PER_JOB):
+            host = self._hosts[place]
+            try:
+                return self._converse(host, seat, job, ledger)
+            except self._ray.exceptions.RayActorError:
+                with self._lock:
+                    if self._hosts[place] is host:
+                        self._ray.kill(host)
+                        self._hosts[place] = self._start()
+        return f"Its Ray worker died {_DEATHS_PER_JOB} times."
+
+    def _converse(self, host: Any, seat: int, job: Job, ledger: Ledger) -> str | None:
+        message: object = job, self._hashes[job.task_id]
+        while True:
+            method, content = self._ray.get(host.exchange.remote(seat, message))
+            if method is None:
+                if isinstance(content, BaseException):
+                    raise content
+                return cast("str | None", content)
+            try:
+                message = getattr(ledger, method)(*content)
+            except BaseException as error:
+                message = _portable(error)
+
+
+@contextlib.contextmanager
+def connect(address: str, plan: Plan, hashes: Mapping[str, str], workers: int) -> Iterator[Hosts]:
+    extras.require("ray", "ray")
+    import ray.cloudpickle
+
+    with contextlib.ExitStack() as stack:
+        if not ray.is_initialized():
+            try:
+                ray.init(address, logging_level="ERROR", include_dashboard=False)
+            except (OSError, ValueError) as error:
+                raise ReflexionGymError(f"Cannot join a Ray cluster at {address!r}: {error}") from error
+            stack.callback(ray.shutdown)
+        for module in _own_modules():
+            ray.cloudpickle.register_pickle_by_value(module)
+            stack.callback(ray.cloudpickle.unregister_pickle_by_value, module)
+        yield stack.enter_context(contextlib.closing(Hosts(ray, plan, hashes, workers)))
+
+
+def _own_modules() -> list[Any]:
+    """The modules in the current folder travel with the job, since the nodes do not have them."""
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+    return [
+        sys.modules[name]
+        for name, file in files.items()
+        if isinstance(file, str)
+        and name.partition(".")[0] not in ("reflexion_gym", "__main__", "__mp_main__")
+        and Path(file).is_relative_to(Path.cwd() / name.partition(".")[0]) | (Path(file).parent == Path.cwd())
+    ]

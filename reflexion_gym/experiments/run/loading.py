@@ -1,0 +1,117 @@
+"""Turns the names on a command line into envs, agents and evaluators."""
+
+import copy
+import functools
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from reflexion_gym.agents import Agent
+from reflexion_gym.core.errors import InputError, unknown
+from reflexion_gym.core.prompts import PromptFolder
+from reflexion_gym.envs import ENTRY_POINTS
+from reflexion_gym.evaluators import Evaluator
+from reflexion_gym.experiments.run.defaults import AGENTS, EVALUATORS, Kit
+from reflexion_gym.models import Model
+
+Env = gym.Env[str, str]
+EnvSource = str | Env | Callable[..., Env]
+
+
+def env_class(env_id: str) -> Any:
+    """The class of one of our envs."""
+    if env_id not in ENTRY_POINTS:
+        raise unknown("env", env_id, ENTRY_POINTS)
+    return _import("env", ENTRY_POINTS[env_id], ())
+
+
+def env_factory(source: EnvSource, arguments: dict[str, Any]) -> Callable[[], Env]:
+    """From an id, a `module:name`, a function that makes an env, or an env to copy."""
+    if isinstance(source, str):
+        if source in gym.registry or re.fullmatch(r"[\w.]+:.+-v\d+", source):
+            if source in ENTRY_POINTS:
+                _check_arguments("env", env_class(source), arguments)
+            # A partial of our own function, so that a worker in another process registers our envs too.
+            return functools.partial(_make, source, arguments)
+        source = _import("env", source, ENTRY_POINTS)
+    if isinstance(source, gym.Env):
+        if arguments:
+            raise InputError(f"The env is already made, so it cannot take {', '.join(arguments)}. Pass a factory.")
+        return functools.partial(copy.deepcopy, source)
+    if not callable(source):
+        raise InputError(f"An env is an id, a Gymnasium env or a function that makes one, not {source!r}.")
+    _check_arguments("env", source, arguments)
+    return functools.partial(source, **arguments)
+
+
+def agent_factory(
+    source: str | Callable[[Model], Agent], prompts: PromptFolder, arguments: Mapping[str, Any]
+) -> Callable[[Model], Agent]:
+    factory: Any = (AGENTS.get(source) or _import("agent", source, AGENTS)) if isinstance(source, str) else source
+    if not callable(factory):
+        raise InputError(f"An agent is a name or a function of the model, not {factory!r}.")
+    built_in = factory in AGENTS.values()
+    _check_arguments("agent", factory, arguments, strict=built_in)
+    try:
+        inspect.signature(factory).bind("model", **arguments)
+    except TypeError:
+        raise InputError(
+            f"The agent {source!r} must be a factory: a function of the model that returns (observation, info) -> "
+            "action. Wrap yours as `lambda model: agent`."
+        ) from None
+    return functools.partial(factory, **{"prompts": prompts, **arguments} if built_in else arguments)
+
+
+def evaluator_factory(source: str | Callable[..., Any], arguments: Mapping[str, Any]) -> Callable[[Kit], Evaluator]:
+    """A function is the evaluator itself, unless it takes an argument called `model`."""
+    make: Any = (
+        (EVALUATORS.get(source) or _import("evaluator", source, EVALUATORS)) if isinstance(source, str) else source
+    )
+    if not callable(make):
+        raise InputError(f"An evaluator is a function (attempt) -> bool or Verdict, not {make!r}.")
+    built_in = make in EVALUATORS.values()
+    _check_arguments("evaluator", make, arguments, strict=built_in)
+    parameters = inspect.signature(make).parameters
+    if built_in or isinstance(make, type) or "model" in parameters:
+        return lambda kit: make(**{k: v for k, v in vars(kit).items() if k in parameters} | dict(arguments))
+    if arguments:
+        raise InputError("This evaluator is already made, so it takes no arguments. Give its class instead.")
+    return lambda kit: make
+
+
+def _make(env_id: str, arguments: dict[str, Any]) -> Env:
+    try:
+        return gym.make(env_id, disable_env_checker=True, **arguments)
+    except (gym.error.UnregisteredEnv, ModuleNotFoundError) as error:
+        raise InputError(f"Cannot make the env {env_id!r}: {error}") from error
+
+
+def _check_arguments(kind: str, make: Callable[..., object], names: Iterable[str], *, strict: bool = False) -> None:
+    """With `strict`, `**keywords` do not count: ours would send a misspelt argument to the model."""
+    parameters = inspect.signature(make).parameters
+    named = [name for name, each in parameters.items() if each.kind is not each.VAR_KEYWORD]
+    if strict or len(named) == len(parameters):
+        for name in names:
+            if name not in named:
+                raise unknown(f"{kind} argument", name, named)
+
+
+def _import(kind: str, name: str, built_in: Iterable[str]) -> Any:
+    module_name, colon, attribute = name.partition(":")
+    if not colon:
+        raise InputError(f"{unknown(kind, name, built_in)} For your own, write module:name.")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # A console script does not look in the current folder.
+    try:
+        module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
+    except (ImportError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot import the {kind} {name!r}: {error}. Run from the folder that holds it.") from error
+    if not hasattr(module, attribute):
+        raise unknown(f"name in {module_name}:", attribute, (each for each in vars(module) if each[0] != "_"))
+    return getattr(module, attribute)

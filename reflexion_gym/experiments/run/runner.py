@@ -1,0 +1,141 @@
+"""Plays jobs on worker threads, and stops without losing a call."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+
+from tqdm import tqdm
+
+from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError, RejectedError
+from reflexion_gym.experiments.run.budget import Budget
+from reflexion_gym.experiments.run.metering import Stopped
+from reflexion_gym.experiments.run.trials import Worker
+from reflexion_gym.experiments.store.records import Call, History, Job, Trial, Usage
+from reflexion_gym.experiments.store.store import Store
+from reflexion_gym.experiments.store.transcripts import write_transcript
+from reflexion_gym.models import Completion, Model
+
+Hire = Callable[[], AbstractContextManager[Worker]]
+
+
+class Runner:
+    """It is also the `Ledger` of its workers. `models` are by role."""
+
+    def __init__(self, store: Store, models: Mapping[str, Model], workers: int, budget: Budget | None) -> None:
+        self._store, self._models, self._workers, self._budget = store, models, workers, budget
+        self._change = threading.Condition()
+        self._reason: BaseException | None = None
+        self._in_flight = self._calls = 0
+        if budget:
+            budget.charge(store.usage())
+
+    def run(self, jobs: Sequence[Job], hire: Hire, *, quiet: bool) -> None:
+        """Play `jobs`. If the run has to stop, calls in flight are stored before the reason is raised."""
+        pending = iter(jobs)
+        ended: list[threading.Event] = []
+        with (
+            self._store.reserving(self._workers),
+            tqdm(total=len(jobs), unit="task", disable=quiet, smoothing=0) as self._bar,
+        ):
+            try:
+                for _ in jobs[: self._workers]:
+                    event = threading.Event()
+                    threading.Thread(target=self._work, args=(hire, pending, event), daemon=True).start()
+                    ended.append(event)
+                self._wait(ended)
+            except KeyboardInterrupt as interrupt:
+                self._stop(interrupt)
+                tqdm.write("Saving the calls in flight. Press Ctrl-C again to drop them.", file=sys.stderr)
+                self._wait(ended)
+        if self._reason is not None:
+            raise self._reason
+
+    def history(self, job: Job) -> History:
+        return self._store.history(job, replies=True)
+
+    def ask(self, job: Job, call: Call) -> Completion | None:
+        self._admit()
+        completion = None
+        try:
+            try:
+                completion = self._models[call.key.role].complete(call.messages, **call.sampling)
+            except ContextOverflowError:
+                completion = None
+            try:
+                self._store.add_call(job, call, completion)
+            except ReflexionGymError as error:
+                self._stop(error)  # At once: an agent that swallows it must not go on spending.
+                raise
+            return completion
+        finally:
+            with self._change:
+                self._in_flight -= 1
+                self._calls += completion is not None
+                if self._budget and completion:
+                    self._budget.charge([Usage(call.key.role, completion.input_tokens, completion.output_tokens)])
+                self._change.notify_all()
+
+    def add_trial(self, job: Job, trial: Trial) -> None:
+        self._store.add_trial(job, trial)
+        if self._budget and any(each.input_tokens is None for each in trial.usage):
+            with self._change:
+                self._budget.charge(trial.usage)
+                self._budget.check()
+        if self._reason is not None:
+            raise Stopped  # An agent with a model of its own never asks for admission.
+
+    def _admit(self) -> None:
+        with self._change:
+            while self._reason is None:
+                if self._budget:
+                    try:
+                        self._budget.check()
+                    except ReflexionGymError as error:
+                        self._stop(error)
+                        break
+                if self._in_flight < self._workers and (not self._budget or self._budget.has_room(self._in_flight)):
+                    self._in_flight += 1
+                    return
+                self._change.wait()
+        raise Stopped
+
+    def _wait(self, ended: Sequence[threading.Event]) -> None:
+        shown = 0
+        for event in ended:
+            while not event.wait(0.5):
+                if shown != self._calls:
+                    shown = self._calls
+                    self._bar.set_postfix_str(f"{shown} model calls")
+
+    def _stop(self, reason: BaseException) -> None:
+        with self._change:
+            self._reason = self._reason or reason
+            self._change.notify_all()
+
+    def _work(self, hire: Hire, pending: Iterator[Job], ended: threading.Event) -> None:
+        try:
+            with hire() as worker:
+                while self._reason is None:
+                    with self._change:
+                        job = next(pending, None)
+                    if job is None:
+                        break
+                    self._play(worker, job)
+                    with self._change:
+                        self._bar.update()
+        except BaseException as error:
+            self._stop(error)
+        finally:
+            ended.set()
+
+    def _play(self, worker: Worker, job: Job) -> None:
+        try:
+            crash = worker(job, self)
+        except RejectedError as error:
+            if not self._store.has_work():
+                raise
+            crash = str(error)  # Other prompts are taken, so a content filter must not hold up the whole run.
+        finally:
+            write_transcript(self._store, job)
+        self._store.set_error(job, crash)

@@ -1,0 +1,26 @@
+"""Each task's trials as a text file."""
+
+import re
+
+from reflexion_gym.core.records import Attempt
+from reflexion_gym.core.terminal import printable
+from reflexion_gym.experiments.store.records import FIRST, Job, Trial, digest
+from reflexion_gym.experiments.store.store import Store
+
+
+def write_transcript(store: Store, job: Job) -> None:
+    trials = sorted(store.history(job).trials.values(), key=lambda t: (t.arm != FIRST, t.arm, t.number))
+    if not trials:
+        return
+    # The hash tells apart ids that differ only in case, or in characters that a file name cannot have.
+    name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', job.task_id)[:80]}-{digest(job.task_id)[:6]}-seed{job.seed}.txt"
+    path = store.folder / "transcripts" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(printable("\n\n".join([f"Task {job.task_id}", *map(_section, trials)])) + "\n", "utf-8")
+
+
+def _section(trial: Trial) -> str:
+    arm = "every arm" if trial.arm == FIRST else trial.arm
+    verdict = f"Evaluator: {'passed' if trial.verdict.passed else 'failed'}. {trial.verdict.feedback}".strip()
+    heading = f"===== Trial {trial.number} ({arm}): {trial.failure or 'solved'} ====="
+    return f"{heading}\n{Attempt(trial.observation, steps=trial.steps)}\n\n{verdict}"

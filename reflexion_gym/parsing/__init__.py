@@ -1,0 +1,1 @@
+"""Finds actions, answers and code in what models write."""

@@ -1,0 +1,171 @@
+"""Python. The solution runs in one cell and the tests in another, and only plain data passes between them."""
+
+import atexit
+import importlib.util
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+from reflexion_gym.core.errors import InputError, SandboxError
+from reflexion_gym.sandbox import policy, pool
+from reflexion_gym.sandbox.cell import Cell, HaltedError
+from reflexion_gym.sandbox.guest import describe
+from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError
+from reflexion_gym.sandbox.languages.python_tests import examples, tests_in
+
+__all__ = ["answer", "check", "check_leetcode", "examples", "passes", "run", "start", "submission", "tests_in"]
+
+_NO_CALL = "the test never calls the function"
+_OWN_SECONDS = 30
+_SUITES_PER_TESTER = 200  # Few enough that their calls never add up to a cell's limit on output.
+_idle_testers: dict[int, list[tuple[Cell, int]]] = defaultdict(list)
+"""By process id, so that a fork never talks to its parent's."""
+
+
+@cache
+def _profile() -> pool.Profile:
+    return pool.Profile(tuple(policy.standard_library()))
+
+
+@cache
+def _leetcode_packages() -> dict[str, str]:
+    """The `__init__.py` of each package that LeetCode has beyond the standard library."""
+    found = {}
+    for name in ("numpy", "sortedcontainers"):
+        if (spec := importlib.util.find_spec(name)) is None or spec.origin is None:
+            raise SandboxError(f"LeetCode solutions may import {name}, which is missing. Run: pip install {name}")
+        found[name] = spec.origin
+    return found
+
+
+@cache
+def _leetcode_profile() -> pool.Profile:
+    folders = [str(Path(origin).parent) for origin in _leetcode_packages().values()]
+    return pool.Profile((*_profile().readable, *folders, *(f"{folder}.libs" for folder in folders)), deep=True)
+
+
+def check() -> None:
+    pool.check()
+
+
+@cache
+def check_leetcode() -> None:
+    """Raise if a cell cannot import what LeetCode provides, which would otherwise count against the solutions."""
+    try:
+        with ExitStack() as stack:
+            start(stack, LeetcodeStub("", "f"), f"import {', '.join(_leetcode_packages())}\nf = 0", _OWN_SECONDS)
+    except UnusableError as error:
+        raise SandboxError(
+            f"The sandbox cannot import {' and '.join(_leetcode_packages())} ({' '.join(str(error).split())}). "
+            "Install them with pip, in a virtual environment."
+        ) from None
+
+
+def start(stack: ExitStack, stub: Stub, reply: str, seconds: float) -> Cell:
+    """A cell that holds the solution, and that ends with `stack`."""
+    cell = stack.enter_context(Cell(_leetcode_profile() if stub.leetcode else _profile(), seconds))
+    if stub.leetcode:
+        _ask(cell, "load_as_leetcode", stub.prompt, stub.entry_point, reply, _leetcode_packages())
+    else:
+        _ask(cell, "load", stub.prompt, stub.entry_point, reply)
+    return cell
+
+
+def answer(cell: Cell, arguments: str) -> str:
+    """Calls the solution with a JSON array. Returns `=` and its result, or `!` and its exception."""
+    cell.send(f'["apply",{arguments}]')
+    return cell.receive()
+
+
+def submission(stub: Stub, reply: str) -> str:
+    """The solution as LeetCode takes it. None of it is run."""
+    with pool.turn(), Cell(_profile(), _OWN_SECONDS) as cell:
+        return str(json.loads(_ask(cell, "submission", stub.prompt, stub.entry_point, reply)))
+
+
+def _ask(cell: Cell, *request: object) -> str:
+    try:
+        said = cell.ask(*request)
+    except HaltedError as halt:
+        raise UnusableError(str(halt)) from None
+    if not said.startswith("="):
+        raise UnusableError(describe(said))
+    return said[1:]
+
+
+def run(stub: Stub, reply: str, tests: Sequence[str], seconds: float) -> Iterator[str]:
+    with pool.turn(), ExitStack() as stack:
+        cells = None
+        for test in tests:
+            cells = cells or (start(stack, stub, reply, seconds), stack.enter_context(Cell(_profile(), seconds)))
+            try:
+                _begin(cells[1], stub, test, seconds)
+                yield _relay(*cells, cells[1].receive(), seconds)
+            except HaltedError as halt:
+                stack.close()
+                cells = None
+                yield str(halt)
+
+
+def passes(stub: Stub, reply: str, suite: str, seconds: float) -> bool:
+    try:
+        with pool.turn(), ExitStack() as stack, _kept_tester() as tester:
+            _begin(tester, stub, suite, seconds)  # It compiles the tests while the solution loads.
+            solution = start(stack, stub, reply, seconds)
+            try:
+                first = tester.receive()
+            except HaltedError as halt:
+                raise _broken(stub, f"{_NO_CALL} ({halt})") from None
+            failure = _relay(solution, tester, first, seconds)
+    except (UnusableError, HaltedError):
+        return False
+    if failure.startswith(_NO_CALL):
+        raise _broken(stub, failure)
+    return not failure
+
+
+def _broken(stub: Stub, failure: str) -> InputError:
+    return InputError(f"The tests of {stub.entry_point} are broken: {failure}. Correct them in the data.")
+
+
+@contextmanager
+def _kept_tester() -> Iterator[Cell]:
+    """No model's code runs in a cell for a data set's tests, so it can serve again. That saves a third of the time."""
+    idle = _idle_testers[os.getpid()]
+    try:
+        cell, uses = idle.pop()
+    except IndexError:
+        cell, uses = Cell(_profile(), 0), 0
+    with ExitStack() as stack:
+        stack.enter_context(cell)
+        yield cell
+        if uses < _SUITES_PER_TESTER:
+            stack.pop_all()
+            idle.append((cell, uses + 1))
+
+
+@atexit.register
+def _close_testers() -> None:
+    for cell, _ in _idle_testers.pop(os.getpid(), []):
+        cell.close()
+
+
+def _begin(tester: Cell, stub: Stub, test: str, seconds: float) -> None:
+    tester.allow(seconds)
+    prompt = "from typing import *\n" * stub.leetcode + stub.prompt
+    tester.send(json.dumps(["test", prompt, stub.entry_point, test]))
+
+
+def _relay(solution: Cell, tester: Cell, answer: str, seconds: float) -> str:
+    """Passes calls and results between the two, from the tester's first `answer`, and returns why the test failed."""
+    solution.allow(seconds)
+    called = False
+    while answer.startswith("?"):
+        called = True
+        answer = tester.ask(solution.ask("call", answer[1:]))
+    failure = str(json.loads(answer[1:])) if answer.startswith('="') else describe(answer)
+    return failure if called else f"{_NO_CALL} ({failure})".removesuffix(" ()")
