@@ -8,6 +8,9 @@ from reflexion_gym.core.records import Reply
 from reflexion_gym.models import Model, as_model
 from reflexion_gym.parsing.actions import split_at_label
 
+_PROMPTS = {"wiki": "cot_hotpot", "question": "cot_hotpot"}
+"""By `info["prompt_style"]`."""
+
 
 class CoTAgent:
     """Answers in one model call. The reasoning reaches the evaluator and the reflector, but not the env."""
@@ -18,8 +21,8 @@ class CoTAgent:
         self._sampling = sampling
 
     def __call__(self, observation: str, info: Mapping[str, Any]) -> str:
-        instructions = info.get("instructions", "")
-        system = self._prompts.fill("cot_hotpot" if "Finish[" in instructions else "cot", instructions=instructions)
+        prompt = _PROMPTS.get(info.get("prompt_style", ""), "cot")
+        system = self._prompts.fill(prompt, instructions=info.get("instructions", ""))
         messages = [{"role": "system", "content": system}, {"role": "user", "content": observation}]
         thought, answer = split_at_label(self._model.complete(messages, **self._sampling).text.strip())
         return Reply(answer, thought)

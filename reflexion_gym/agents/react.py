@@ -9,6 +9,9 @@ from reflexion_gym.core.records import Reply
 from reflexion_gym.models import Message, Model, as_model
 from reflexion_gym.parsing.actions import command_in, split_at_label
 
+_PROMPTS = {"wiki": "react_hotpot", "household": "react_alfworld"}
+"""By `info["prompt_style"]`."""
+
 
 class ReActAgent:
     """Plays one trial with one model call a step. Make a new one for each trial.
@@ -38,31 +41,26 @@ class ReActAgent:
         self._messages: list[Message] = []
 
     def __call__(self, observation: str, info: Mapping[str, Any]) -> str:
-        style = _style(info)
+        prompt = _PROMPTS.get(info.get("prompt_style", ""), "react")
         if self._show_admissible and "admissible_commands" in info:
             observation += f"\nValid commands: {', '.join(info['admissible_commands'])}"
         if self._messages:
             messages = [*self._messages, {"role": "user", "content": f"Observation: {observation}"}]
         else:
-            system = self._prompts.fill(style, instructions=info.get("instructions", ""), examples=info.get("examples"))
+            system = self._prompts.fill(
+                prompt, instructions=info.get("instructions", ""), examples=info.get("examples")
+            )
             messages = [{"role": "system", "content": system}, {"role": "user", "content": observation}]
         # Left alone, a model goes on to imagine what its action did.
         reply = action = self._model.complete(messages, **{"stop": ["\nObservation"], **self._sampling}).text.strip()
         thought, rest = split_at_label(reply)
-        if style == "react_alfworld":
+        if prompt == "react_alfworld":
             # A model that lists several commands must not believe that all of them were played.
             action = Reply(command_in(reply), thought)
             reply = f"> {action}"
-        elif style == "react":
+        elif prompt == "react":
             # An env that is not ours expects the bare action, so the thought travels beside it.
             action = Reply(rest, thought)
         # Kept only now, so that a call that raised can be made again. Some endpoints refuse an empty turn.
         self._messages = [*messages, {"role": "assistant", "content": reply or "(no reply)"}]
         return action
-
-
-def _style(info: Mapping[str, Any]) -> str:
-    """The name of the prompt that suits the env."""
-    if "admissible_commands" in info and "examples" in info:
-        return "react_alfworld"
-    return "react_hotpot" if "f1" in info and "Search[" in info.get("instructions", "") else "react"

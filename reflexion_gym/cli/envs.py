@@ -51,7 +51,7 @@ def _play(env: str, env_args: dict[str, Any] | None, task_id: str | None, seed: 
         total, done = 0.0, False
         while not done:
             try:
-                action = _read_code() if "language" in info else input("> ")
+                action = _read_code() if info.get("prompt_style") == "code" else input("> ")
             except EOFError:
                 return
             observation, reward, terminated, truncated, info = game.step(action)

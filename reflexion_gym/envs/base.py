@@ -20,14 +20,17 @@ class Outcome(NamedTuple):
     observation: str
     terminated: bool = False
     success: bool = False
+    answer: str = ""
 
 
 class TextEnv(gym.Env[str, str], Generic[T]):
     """An env over a fixed set of tasks. A subclass gives the rules: `_begin`, `_act` and `_details`."""
 
-    metadata = {"render_modes": ["ansi", "human"], "render_fps": 1}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "human"], "render_fps": 1, "defaults": {}}  # noqa: RUF012
     instructions: str
     """The rules and the action syntax. `_begin` may set them for its task."""
+    takes_answer = False
+    """Whether an episode ends with a final answer, which `_act` then puts in its `Outcome`."""
 
     def __init__(
         self, tasks: Tasks[T], task_ids: Iterable[str] | None, max_steps: int, render_mode: str | None
@@ -40,7 +43,7 @@ class TextEnv(gym.Env[str, str], Generic[T]):
         self.render_mode = render_mode
         self.observation_space = UnicodeText()
         self.action_space = UnicodeText()
-        self._task_id = ""
+        self._task_id = self._answer = ""
         self._steps_left = 0
         self._screen: list[str] = []
 
@@ -56,6 +59,10 @@ class TextEnv(gym.Env[str, str], Generic[T]):
     def content(self, task_id: str) -> object:
         """All that defines a task, for a stored run to tell whether its data has changed."""
         return self.tasks.get(task_id)
+
+    def submitted_answer(self) -> str | None:
+        """The agent's final answer as the env read it: `""` while there is none, `None` if the env takes none."""
+        return self._answer if self.takes_answer else None
 
     @abstractmethod
     def _begin(self, task: T) -> str:
@@ -79,6 +86,7 @@ class TextEnv(gym.Env[str, str], Generic[T]):
             task_id = self.tasks.ids[self.np_random.integers(len(self.tasks.ids))]
         task = self.tasks.get(str(task_id))
         self._steps_left = 0  # An env that fails to load its task must not play on in the last one.
+        self._answer = ""
         observation = self._begin(task)
         self._task_id, self._steps_left, self._screen = str(task_id), self.max_steps, []
         self._show(observation)
@@ -93,7 +101,7 @@ class TextEnv(gym.Env[str, str], Generic[T]):
             outcome = Outcome(f"An action may have at most {MAX_LENGTH:,} characters.", self.max_steps == 1)
         else:
             outcome = self._act(action)
-        observation, terminated, success = outcome
+        observation, terminated, success, self._answer = outcome
         self._steps_left = 0 if terminated else self._steps_left - 1
         self._show(f"> {action}\n{observation}")
         return (

@@ -40,6 +40,8 @@ class TaskEnv(TextEnv[Any]):
         instructions: What `info["instructions"]` says.
     """
 
+    takes_answer = True
+
     def __init__(
         self,
         tasks: Iterable[Any],
@@ -64,7 +66,7 @@ class TaskEnv(TextEnv[Any]):
         if not isinstance(score, Real | np.bool_) or not 0 <= float(score) <= 1:
             raise InputError(f"score() must return a bool or a number from 0 to 1, not {score!r}.")
         self._score = float(score)
-        return Outcome("Answer received.", terminated=True, success=self._score == 1)
+        return Outcome("Answer received.", terminated=True, success=self._score == 1, answer=str(action))
 
     def _details(self) -> dict[str, Any]:
         return {"score": self._score}

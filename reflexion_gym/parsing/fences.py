@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import dropwhile
 from typing import Protocol, TypeVar
 
 # The repeats are bounded, so that a long run of spaces or backticks takes linear time.
@@ -11,6 +12,7 @@ _FENCE = re.compile(
     re.M | re.S,
 )
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A.*^</think>(?=\s*\S)", re.M | re.S)
+_PROSE = re.compile(r"\**[A-Z][a-z']*(?:[,!.]? [^;{}=]*)?[.:!]\**")
 _NOT_CODE = {"text", "txt", "plaintext", "output", "console", "bash", "sh", "shell", "json", "toml"}
 
 
@@ -42,6 +44,18 @@ def code_blocks(reply: str) -> list[str]:
     if len(bare) == 2 and reply.count("```") == 1:
         blocks.insert(0, bare[0])
     return blocks or [re.sub(r"\A(?:Thought:.*?\n)?Action: ?|\A`+|(?<!`)`+\s*\Z", "", reply, flags=re.S)]
+
+
+def code_in(reply: str) -> str:
+    """All of its code, less the sentences before and after. It is found by its looks: nothing is parsed."""
+    return "\n\n".join(filter(None, map(_between_prose, code_blocks(reply))))
+
+
+def _between_prose(block: str) -> str:
+    lines = block.rstrip().split("\n")
+    for _end in ("first", "last"):
+        lines = list(dropwhile(lambda line: not line.strip() or _PROSE.fullmatch(line.rstrip()), lines))[::-1]
+    return "\n".join(lines)
 
 
 def last_version(versions: Sequence[str], is_abridged: Callable[[str], object]) -> str:

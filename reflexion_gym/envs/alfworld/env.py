@@ -42,7 +42,11 @@ class AlfworldEnv(TextEnv[GameFile]):
     """
 
     catalog = CATALOG
-    metadata = {**TextEnv.metadata, "terminates_only_on_success": True}  # noqa: RUF012
+    metadata = {  # noqa: RUF012
+        **TextEnv.metadata,
+        "defaults": {"evaluator": "heuristic", "trials": 12},
+        "terminates_only_on_success": True,
+    }
 
     def __init__(
         self,
@@ -146,6 +150,7 @@ class AlfworldEnv(TextEnv[GameFile]):
     def _details(self) -> dict[str, Any]:
         assert self._file is not None
         return {
+            "prompt_style": "household",
             "admissible_commands": list(self._play.admissible),
             "task_type": self._file.task_type,
             "examples": self._examples,

@@ -7,6 +7,7 @@ from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.code import splits
 from reflexion_gym.envs.code.problems import Problem
 from reflexion_gym.envs.tasks import Catalog, DataPath
+from reflexion_gym.parsing.fences import code_in
 from reflexion_gym.sandbox import languages
 
 SECONDS = 10
@@ -15,6 +16,12 @@ INSTRUCTIONS = (
     "Complete the {language} function. Keep its name and signature, and use only the standard library. {more}"
     "Reply with the whole function, and any imports and helpers that it needs, in one fenced code block."
 )
+DEFAULTS = {
+    "agent": "code",
+    "evaluator": "self-tests",
+    "memory": 1,
+    "inject": ("reflections", "last_attempt", "feedback"),
+}
 
 
 class CodeEnv(TextEnv[Problem]):
@@ -38,6 +45,8 @@ class CodeEnv(TextEnv[Problem]):
     """
 
     catalog: ClassVar[Catalog[Problem]]
+    metadata = {**TextEnv.metadata, "defaults": DEFAULTS}  # noqa: RUF012
+    takes_answer = True
     language = "python"
 
     def __init__(
@@ -60,17 +69,23 @@ class CodeEnv(TextEnv[Problem]):
 
     def _act(self, action: str) -> Outcome:
         stub, tests = self._problem.stub, self._problem.hidden_tests
-        return Outcome(SUBMITTED, True, languages.language(self.language).passes(stub, action, tests, SECONDS))
+        passed = languages.language(self.language).passes(stub, action, tests, SECONDS)
+        return Outcome(SUBMITTED, True, passed, code_in(action))
 
     def _details(self) -> dict[str, Any]:
-        entry_point = self._problem.stub.entry_point
-        return {"language": self.language, "entry_point": entry_point, "visible_tests": list(self._visible)}
+        return {
+            "prompt_style": "code",
+            "language": self.language,
+            "entry_point": self._problem.stub.entry_point,
+            "visible_tests": list(self._visible),
+        }
 
 
 class HumanEvalEnv(CodeEnv):
     """Write a Python function from a HumanEval docstring."""
 
     catalog = splits.HUMAN_EVAL
+    metadata = {**CodeEnv.metadata, "defaults": {**DEFAULTS, "trials": 10}}  # noqa: RUF012
 
 
 class MBPPEnv(CodeEnv):

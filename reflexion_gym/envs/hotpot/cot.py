@@ -34,6 +34,8 @@ class HotpotCoTEnv(TextEnv[Question]):
     """
 
     catalog = CATALOG
+    metadata = {**TextEnv.metadata, "defaults": {"agent": "cot"}}  # noqa: RUF012
+    takes_answer = True
     instructions = (
         "Answer the question in one step, with the action Finish[answer].\n"
         "The answer must match exactly, so give only the name, date, number, short phrase, yes or no."
@@ -71,8 +73,9 @@ class HotpotCoTEnv(TextEnv[Question]):
         return "\n\n".join([*(f"[{page.title}] {page.text}" for page in pages), f"Question: {task.text}"])
 
     def _act(self, action: str) -> Outcome:
-        right, self._f1 = self._question.score(answer_in(action))
-        return Outcome("Answer submitted.", True, right)
+        answer = answer_in(action)
+        right, self._f1 = self._question.score(answer)
+        return Outcome("Answer submitted.", True, right, answer)
 
     def _details(self) -> dict[str, Any]:
-        return {"f1": self._f1}
+        return {"prompt_style": "question", "f1": self._f1}

@@ -48,6 +48,7 @@ class HotpotEnv(TextEnv[Question]):
     """
 
     catalog = CATALOG
+    takes_answer = True
 
     def __init__(
         self,
@@ -85,7 +86,7 @@ class HotpotEnv(TextEnv[Question]):
         note = f"\n{_CHAINED}" if chained else ""
         if verb == "finish":
             right, self._f1 = self._question.score(argument)
-            return Outcome(f"Answer submitted.{note}", True, right)
+            return Outcome(f"Answer submitted.{note}", True, right, argument)
         if len(argument) > MAX_QUERY:
             return Outcome(f"A title or word may have at most {MAX_QUERY} characters.{note}")
         if not fold(argument):
@@ -115,7 +116,7 @@ class HotpotEnv(TextEnv[Question]):
         return f"(Result {self._shown} of {len(self._matches)}) {self._matches[self._shown - 1]}"
 
     def _details(self) -> dict[str, Any]:
-        return {"f1": self._f1}
+        return {"prompt_style": "wiki", "f1": self._f1}
 
 
 def _open_wiki(wiki: object) -> Wiki:

@@ -5,13 +5,14 @@ from typing import Any
 
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.base import Outcome, TextEnv
-from reflexion_gym.envs.code.env import INSTRUCTIONS, SUBMITTED
+from reflexion_gym.envs.code.env import DEFAULTS, INSTRUCTIONS, SUBMITTED
 from reflexion_gym.envs.code.leetcode import local, remote
 from reflexion_gym.envs.code.leetcode.examples import as_assert
 from reflexion_gym.envs.code.leetcode.problems import CATALOG, Problem
 from reflexion_gym.envs.code.leetcode.reference import reference
 from reflexion_gym.envs.code.leetcode.verdicts import ACCEPTED
 from reflexion_gym.envs.tasks import DataPath
+from reflexion_gym.parsing.fences import code_in
 from reflexion_gym.sandbox import languages
 from reflexion_gym.sandbox.languages import python
 
@@ -42,6 +43,8 @@ class LeetcodeHardEnv(TextEnv[Problem]):
     """
 
     catalog = CATALOG
+    metadata = {**TextEnv.metadata, "defaults": {**DEFAULTS, "evaluator": "examples"}}  # noqa: RUF012
+    takes_answer = True
 
     def __init__(
         self,
@@ -83,10 +86,11 @@ class LeetcodeHardEnv(TextEnv[Problem]):
 
     def _act(self, action: str) -> Outcome:
         self._verdict = _JUDGES[self.judge](self._problem, self.language, action)
-        return Outcome(SUBMITTED, True, self._verdict == ACCEPTED)
+        return Outcome(SUBMITTED, True, self._verdict == ACCEPTED, code_in(action))
 
     def _details(self) -> dict[str, Any]:
         return {
+            "prompt_style": "code",
             "language": self.language,
             "entry_point": self._problem.stubs[self.language].entry_point,
             "visible_tests": self._visible_tests(self._problem),
