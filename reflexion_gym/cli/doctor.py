@@ -46,10 +46,10 @@ def _doctor() -> int:
 
 
 def _sandbox() -> str:
-    """Each claim is tried in a real cell."""
+    """Each claim is tried in the sandbox itself."""
     import tempfile
 
-    from reflexion_gym.sandbox import cell, policy, pool
+    from reflexion_gym.sandbox import policy, pool, process
     from reflexion_gym.sandbox.languages import Stub, python
 
     lines = [policy.mechanisms() if pool.check() else f"OFF, because {policy.OPT_OUT}=off"]
@@ -59,8 +59,8 @@ def _sandbox() -> str:
             allowed = python.passes(Stub("def probe(): ...\n", "probe"), solution, "assert probe()", 10)
             lines.append(f"{name}: {'ALLOWED' if allowed else 'blocked'}")
     lines.append(
-        f"limits: {pool.MEMORY >> 30} GiB of memory, {cell.MAX_WRITTEN >> 20} MiB written, "
-        f"{cell.MAX_FILES} files, {cell.MAX_THREADS} threads"
+        f"limits: {pool.MEMORY >> 30} GiB of memory, {process.MAX_WRITTEN >> 20} MiB written, "
+        f"{process.MAX_FILES} files, {process.MAX_THREADS} threads"
     )
     return "\n  ".join(lines)
 

@@ -1,4 +1,4 @@
-"""Inside a cell: what LeetCode gives a Python solution, and how it calls one."""
+"""Inside the sandbox: what LeetCode gives a Python solution, and how it calls one."""
 
 import ast
 import importlib.util
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from reflexion_gym.sandbox.python_source import has_method
+from reflexion_gym.parsing.python_source import has_method
 
 _MODULES = (
     "typing string re datetime collections heapq bisect copy math random statistics itertools functools operator io "
@@ -20,7 +20,7 @@ _SCALARS = {int, bool, str}
 
 
 class _Packages:
-    """Finds packages without a look at the folder that holds them, which a cell may not read."""
+    """Finds packages without a look at the folder that holds them, which a solution may not read."""
 
     def __init__(self, origins: dict[str, str]) -> None:
         self._origins = origins

@@ -1,4 +1,4 @@
-"""What a cell may read and which system calls it may make. Anything not listed is refused."""
+"""What a confined process may read and which system calls it may make. Anything not listed is refused."""
 
 import errno
 import os
@@ -34,7 +34,7 @@ def is_off() -> bool:
 
 @cache
 def mechanisms() -> str:
-    """The kernel mechanisms that confine a cell here. Raises if one is missing."""
+    """The kernel mechanisms that confine a process here. Raises if one is missing."""
     try:
         if sys.platform != "linux":
             raise OSError(f"this is {sys.platform}")

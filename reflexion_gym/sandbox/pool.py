@@ -31,7 +31,7 @@ _START = (
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """A kind of cell."""
+    """A kind of confined process."""
 
     readable: tuple[str, ...]
     compiler: bool = False
@@ -75,11 +75,11 @@ class Server:
                 "RLIMIT_CORE": 0,
             },
         }
-        with contextlib.suppress(ConnectionError):  # `next_cell` will say why.
+        with contextlib.suppress(ConnectionError):  # `next_child` will say why.
             self._socket.sendall(json.dumps(plan).encode() + b"\n")
 
-    def next_cell(self) -> tuple[int, socket.socket]:
-        """The process id of a new cell, and our end of its channel. A cell greets once it is confined."""
+    def next_child(self) -> tuple[int, socket.socket]:
+        """The process id of a new child, and our end of its channel. It greets once it is confined."""
         if self._ending:
             self.exit_status()
         with contextlib.suppress(ConnectionError):
@@ -92,8 +92,8 @@ class Server:
                 channel.close()
         raise self._died()
 
-    def end_cell(self) -> None:
-        """Has the cell killed, its folder emptied and the next one forked, without waiting for that."""
+    def end_child(self) -> None:
+        """Has the child killed, its folder emptied and the next one forked, without waiting for that."""
         try:
             self._socket.sendall(b".")
         except ConnectionError:
@@ -101,7 +101,7 @@ class Server:
         self._ending = True
 
     def exit_status(self) -> int:
-        """Of the cell that was ended."""
+        """Of the child that was ended."""
         with contextlib.suppress(ConnectionError):
             if status := self._socket.recv(4):
                 self._ending = False
@@ -140,7 +140,7 @@ if sys.platform != "win32":
 
 
 def check() -> bool:
-    """Whether cells are confined. Raises if they cannot be and the user has not opted out."""
+    """Whether the forked processes are confined. Raises if they cannot be and the user has not opted out."""
     if sys.platform == "win32":
         raise SandboxError("Model-written code cannot be run on Windows. Use WSL 2.")
     return not policy.is_off() and bool(policy.mechanisms())
@@ -148,7 +148,7 @@ def check() -> bool:
 
 def take(profile: Profile) -> Server:
     idle = _state.idle[profile, not policy.is_off()]
-    # With two in turn, one forks its next cell while the other's is at work.
+    # With two in turn, one forks its next child while the other's is at work.
     if len(idle) > 1 or profile.compiler:
         with contextlib.suppress(IndexError):
             return idle.pop(0)

@@ -1,6 +1,6 @@
-"""The fork server: a small, warm Python process that forks one confined cell after another.
+"""The fork server: a small, warm Python process that forks one confined process after another.
 
-It never sees what a cell is given, so a new cell inherits nothing of an earlier one.
+It never sees what a child is given, so a new one inherits nothing of an earlier one.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from reflexion_gym.sandbox import guest
+from reflexion_gym.sandbox import child
 
 _PRELOADED = ("typing", "math", "re", "string", "heapq", "bisect", "itertools", "functools", "random", "copy")
 _SET_PDEATHSIG, _SET_SECCOMP, _FILTER_MODE = 1, 22, 2
@@ -27,19 +27,19 @@ _C_CALLS = 2_000_000
 
 
 def main() -> None:
-    """Standard input is a socket. Each byte on it ends the present cell, and its closing ends the server."""
+    """Standard input is a socket. Each byte on it ends the present child, and its closing ends the server."""
     host = socket.socket(fileno=os.dup(0))
     with host.makefile("rb") as first:
         plan = json.loads(first.readline())
     confine = _confinement(plan) if plan["filter"] else lambda: None
     for name in _PRELOADED:
         importlib.import_module(name)
-    guest.warm_up()
+    child.warm_up()
     if plan["deep"]:
         _allow_deep_recursion()
     os.chdir(plan["scratch"])
     null = os.open(os.devnull, os.O_RDWR)
-    gc.freeze()  # Or a collection in a cell would copy every page.
+    gc.freeze()  # Or a collection in a child would copy every page.
     try:
         while True:
             ours, theirs = socket.socketpair()
@@ -86,7 +86,7 @@ def _enter(channel: int, null: int, limits: dict[str, int], confine: Callable[[]
             resource.setrlimit(kind, (value, value))
     confine()
     os.closerange(_CHANNEL + 1, 64)
-    guest.serve(_CHANNEL)
+    child.serve(_CHANNEL)
 
 
 def _confinement(plan: dict[str, Any]) -> Callable[[], None]:

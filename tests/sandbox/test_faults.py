@@ -26,25 +26,25 @@ STUB = Stub("def f():\n    ...\n", "f")
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("victim", ["cell", "server"])
+@pytest.mark.parametrize("victim", ["child", "server"])
 def test_a_killed_worker_is_an_error_and_the_next_solution_is_judged(victim):
     with pytest.raises(SandboxError), ExitStack() as stack:
-        cell = python.start(stack, STUB, "return 1", 10)
-        process = psutil.Process(cell._pid)
-        (process if victim == "cell" else process.parent()).kill()
+        process = python.start(stack, STUB, "return 1", 10)
+        child = psutil.Process(process._pid)
+        (child if victim == "child" else child.parent()).kill()
         while True:
-            cell.ask("call", "")
+            process.ask("call", "")
     assert python.passes(STUB, "return 1", "assert f()", 10)
 
 
 def test_time_spent_waiting_for_the_machine_does_not_count():
     with ExitStack() as stack:
-        cell = python.start(stack, STUB, "return 1", 10)
-        cell.allow(0.3)
-        os.kill(cell._pid, signal.SIGSTOP)
-        threading.Timer(1.5, os.kill, (cell._pid, signal.SIGCONT)).start()
+        process = python.start(stack, STUB, "return 1", 10)
+        process.allow(0.3)
+        os.kill(process._pid, signal.SIGSTOP)
+        threading.Timer(1.5, os.kill, (process._pid, signal.SIGCONT)).start()
         start = time.monotonic()
-        assert cell.ask("load", STUB.prompt, "f", "return 2") == "=null"
+        assert process.ask("load", STUB.prompt, "f", "return 2") == "=null"
         assert time.monotonic() - start > 1
 
 
@@ -111,7 +111,7 @@ def test_the_escapes_and_tricks_also_fail_for_an_ordinary_user(rustc, tmp_path):
         f"--inh-caps={read}",
         f"--ambient-caps={read}",
     ]
-    files = ["tests/sandbox/test_escapes.py", "tests/languages/test_tricks.py"]
+    files = ["tests/sandbox/test_escapes.py", "tests/sandbox/languages/test_tricks.py"]
     result = subprocess.run(
         [*user, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files],
         cwd=ROOT,

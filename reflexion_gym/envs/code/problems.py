@@ -9,8 +9,9 @@ from pathlib import Path
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.data.readers import read_rows
 from reflexion_gym.envs.data.rows import Row, by_id
-from reflexion_gym.sandbox.languages import Stub, python_tests, rust
-from reflexion_gym.sandbox.languages.rust_text import OPEN_SIGNATURE
+from reflexion_gym.parsing import python_tests
+from reflexion_gym.parsing.rust_source import OPEN_SIGNATURE
+from reflexion_gym.sandbox.languages import Stub, rust
 
 
 @dataclass(frozen=True)

@@ -2,28 +2,15 @@
 
 import importlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import ClassVar, Protocol, cast
+from typing import Protocol, cast
 
 from reflexion_gym.core.errors import unknown
+from reflexion_gym.parsing.stub import LeetcodeStub, Stub
+
+__all__ = ["LANGUAGES", "Language", "LeetcodeStub", "Stub", "UnusableError", "examples", "language"]
 
 LANGUAGES = ("python", "rust")
-
-
-@dataclass(frozen=True)
-class Stub:
-    """What a solution is to complete."""
-
-    prompt: str
-    entry_point: str
-    leetcode: ClassVar[bool] = False
-
-
-class LeetcodeStub(Stub):
-    """Its solution may be a method of `Solution`, and runs as on LeetCode: with its imports, and optimised."""
-
-    leetcode = True
 
 
 class Language(Protocol):

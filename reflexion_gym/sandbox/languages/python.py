@@ -1,4 +1,4 @@
-"""Python. The solution runs in one cell and the tests in another, and only plain data passes between them."""
+"""Python. The solution runs in one process and the tests in another, and only plain data passes between them."""
 
 import atexit
 import importlib.util
@@ -11,18 +11,18 @@ from functools import cache
 from pathlib import Path
 
 from reflexion_gym.core.errors import InputError, SandboxError
+from reflexion_gym.parsing.python_tests import examples, tests_in
 from reflexion_gym.sandbox import policy, pool
-from reflexion_gym.sandbox.cell import Cell, HaltedError
-from reflexion_gym.sandbox.guest import describe
+from reflexion_gym.sandbox.child import describe
 from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError
-from reflexion_gym.sandbox.languages.python_tests import examples, tests_in
+from reflexion_gym.sandbox.process import ConfinedProcess, HaltedError
 
 __all__ = ["answer", "check", "check_leetcode", "examples", "passes", "run", "start", "submission", "tests_in"]
 
 _NO_CALL = "the test never calls the function"
 _OWN_SECONDS = 30
-_SUITES_PER_TESTER = 200  # Few enough that their calls never add up to a cell's limit on output.
-_idle_testers: dict[int, list[tuple[Cell, int]]] = defaultdict(list)
+_SUITES_PER_TESTER = 200  # Few enough that their calls never add up to its limit on output.
+_idle_testers: dict[int, list[tuple[ConfinedProcess, int]]] = defaultdict(list)
 """By process id, so that a fork never talks to its parent's."""
 
 
@@ -54,7 +54,7 @@ def check() -> None:
 
 @cache
 def check_leetcode() -> None:
-    """Raise if a cell cannot import what LeetCode provides, which would otherwise count against the solutions."""
+    """Raise if a solution cannot import what LeetCode provides, which would otherwise count against the solutions."""
     try:
         with ExitStack() as stack:
             start(stack, LeetcodeStub("", "f"), f"import {', '.join(_leetcode_packages())}\nf = 0", _OWN_SECONDS)
@@ -65,31 +65,31 @@ def check_leetcode() -> None:
         ) from None
 
 
-def start(stack: ExitStack, stub: Stub, reply: str, seconds: float) -> Cell:
-    """A cell that holds the solution, and that ends with `stack`."""
-    cell = stack.enter_context(Cell(_leetcode_profile() if stub.leetcode else _profile(), seconds))
+def start(stack: ExitStack, stub: Stub, reply: str, seconds: float) -> ConfinedProcess:
+    """A confined process that holds the solution, and that ends with `stack`."""
+    process = stack.enter_context(ConfinedProcess(_leetcode_profile() if stub.leetcode else _profile(), seconds))
     if stub.leetcode:
-        _ask(cell, "load_as_leetcode", stub.prompt, stub.entry_point, reply, _leetcode_packages())
+        _ask(process, "load_as_leetcode", stub.prompt, stub.entry_point, reply, _leetcode_packages())
     else:
-        _ask(cell, "load", stub.prompt, stub.entry_point, reply)
-    return cell
+        _ask(process, "load", stub.prompt, stub.entry_point, reply)
+    return process
 
 
-def answer(cell: Cell, arguments: str) -> str:
+def answer(process: ConfinedProcess, arguments: str) -> str:
     """Calls the solution with a JSON array. Returns `=` and its result, or `!` and its exception."""
-    cell.send(f'["apply",{arguments}]')
-    return cell.receive()
+    process.send(f'["apply",{arguments}]')
+    return process.receive()
 
 
 def submission(stub: Stub, reply: str) -> str:
     """The solution as LeetCode takes it. None of it is run."""
-    with pool.turn(), Cell(_profile(), _OWN_SECONDS) as cell:
-        return str(json.loads(_ask(cell, "submission", stub.prompt, stub.entry_point, reply)))
+    with pool.turn(), ConfinedProcess(_profile(), _OWN_SECONDS) as process:
+        return str(json.loads(_ask(process, "submission", stub.prompt, stub.entry_point, reply)))
 
 
-def _ask(cell: Cell, *request: object) -> str:
+def _ask(process: ConfinedProcess, *request: object) -> str:
     try:
-        said = cell.ask(*request)
+        said = process.ask(*request)
     except HaltedError as halt:
         raise UnusableError(str(halt)) from None
     if not said.startswith("="):
@@ -99,15 +99,17 @@ def _ask(cell: Cell, *request: object) -> str:
 
 def run(stub: Stub, reply: str, tests: Sequence[str], seconds: float) -> Iterator[str]:
     with pool.turn(), ExitStack() as stack:
-        cells = None
+        solution = None
         for test in tests:
-            cells = cells or (start(stack, stub, reply, seconds), stack.enter_context(Cell(_profile(), seconds)))
+            if solution is None:
+                solution = start(stack, stub, reply, seconds)
+                tester = stack.enter_context(ConfinedProcess(_profile(), seconds))
             try:
-                _begin(cells[1], stub, test, seconds)
-                yield _relay(*cells, cells[1].receive(), seconds)
+                _begin(tester, stub, test, seconds)
+                yield _relay(solution, tester, tester.receive(), seconds)
             except HaltedError as halt:
                 stack.close()
-                cells = None
+                solution = None
                 yield str(halt)
 
 
@@ -133,34 +135,34 @@ def _broken(stub: Stub, failure: str) -> InputError:
 
 
 @contextmanager
-def _kept_tester() -> Iterator[Cell]:
-    """No model's code runs in a cell for a data set's tests, so it can serve again. That saves a third of the time."""
+def _kept_tester() -> Iterator[ConfinedProcess]:
+    """A data set's tester runs no model's code, so it can serve again. That saves a third of the time."""
     idle = _idle_testers[os.getpid()]
     try:
-        cell, uses = idle.pop()
+        process, uses = idle.pop()
     except IndexError:
-        cell, uses = Cell(_profile(), 0), 0
+        process, uses = ConfinedProcess(_profile(), 0), 0
     with ExitStack() as stack:
-        stack.enter_context(cell)
-        yield cell
+        stack.enter_context(process)
+        yield process
         if uses < _SUITES_PER_TESTER:
             stack.pop_all()
-            idle.append((cell, uses + 1))
+            idle.append((process, uses + 1))
 
 
 @atexit.register
 def _close_testers() -> None:
-    for cell, _ in _idle_testers.pop(os.getpid(), []):
-        cell.close()
+    for process, _ in _idle_testers.pop(os.getpid(), []):
+        process.close()
 
 
-def _begin(tester: Cell, stub: Stub, test: str, seconds: float) -> None:
+def _begin(tester: ConfinedProcess, stub: Stub, test: str, seconds: float) -> None:
     tester.allow(seconds)
     prompt = "from typing import *\n" * stub.leetcode + stub.prompt
     tester.send(json.dumps(["test", prompt, stub.entry_point, test]))
 
 
-def _relay(solution: Cell, tester: Cell, answer: str, seconds: float) -> str:
+def _relay(solution: ConfinedProcess, tester: ConfinedProcess, answer: str, seconds: float) -> str:
     """Passes calls and results between the two, from the tester's first `answer`, and returns why the test failed."""
     solution.allow(seconds)
     called = False

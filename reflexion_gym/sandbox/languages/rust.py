@@ -6,19 +6,12 @@ from contextlib import ExitStack, closing
 from functools import lru_cache
 
 from reflexion_gym.core.errors import InputError
+from reflexion_gym.parsing.rust_source import has_function, has_method, signature, solution_in
+from reflexion_gym.parsing.rust_tests import Assertion, assertions
 from reflexion_gym.sandbox import pool
-from reflexion_gym.sandbox.cell import MEMORY_LIMIT, Cell, HaltedError
 from reflexion_gym.sandbox.languages import Stub, UnusableError, rustc
-from reflexion_gym.sandbox.languages.rust_text import (
-    Assertion,
-    assertions,
-    canonical,
-    forwarding,
-    has_function,
-    has_method,
-    signature,
-    solution_in,
-)
+from reflexion_gym.sandbox.languages.rust_text import canonical, forwarding
+from reflexion_gym.sandbox.process import MEMORY_LIMIT, ConfinedProcess, HaltedError
 
 MAX_TESTS = 100
 MARK = "\x01"
@@ -158,24 +151,24 @@ def _source(stub: Stub, solution: str, cases: Sequence[str]) -> str:
 def _answers(program: bytes, count: int, seconds: float) -> Iterator[str]:
     """For each case, `=` and its value, or why there is none. A program that dies is started again for the next."""
     with ExitStack() as stack:
-        cell = None
+        process = None
         for number in range(count):
-            cell = cell or rustc.start(stack, program, seconds)
-            cell.allow(seconds)
+            process = process or rustc.start(stack, program, seconds)
+            process.allow(seconds)
             try:
-                yield answer(cell, "." * number)  # Parsing a number would slow the compile.
+                yield answer(process, "." * number)  # Parsing a number would slow the compile.
             except HaltedError as halt:
                 stack.close()
-                cell = None
+                process = None
                 yield str(halt)
 
 
-def answer(cell: Cell, request: str) -> str:
+def answer(process: ConfinedProcess, request: str) -> str:
     """The next marked line after `request`. If the program dies first, the error has what it said in its panic."""
     said = ["", ""]
     try:
-        cell.send(request)
-        while not (line := cell.receive()).startswith(MARK):
+        process.send(request)
+        while not (line := process.receive()).startswith(MARK):
             if line and not line.startswith(("note: ", "fatal runtime error")):
                 said = [said[1], line[:_SHOWN]]
     except HaltedError as halt:

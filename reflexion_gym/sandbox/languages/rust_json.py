@@ -3,8 +3,9 @@
 from functools import lru_cache
 
 from reflexion_gym.core.errors import InputError
+from reflexion_gym.parsing.rust_source import signature, solution_in
 from reflexion_gym.sandbox.languages import Stub, UnusableError, rust, rustc
-from reflexion_gym.sandbox.languages.rust_text import forwarding, parameters, signature, solution_in
+from reflexion_gym.sandbox.languages.rust_text import forwarding, parameters
 
 # It reads only what `json.dumps` writes with no spaces. In a module, the solution's own names cannot shadow ours.
 _DRIVER = r"""

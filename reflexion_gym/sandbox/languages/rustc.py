@@ -11,8 +11,8 @@ from pathlib import Path
 
 from reflexion_gym.core.errors import SandboxError
 from reflexion_gym.sandbox import policy, pool
-from reflexion_gym.sandbox.cell import Cell, HaltedError
 from reflexion_gym.sandbox.languages import UnusableError
+from reflexion_gym.sandbox.process import ConfinedProcess, HaltedError
 
 COMPILE_SECONDS = 30
 HELLO = 'eprintln!("hello");'
@@ -73,8 +73,8 @@ def build(source: str, *, optimise: bool = False) -> bytes:
     return _build(source, optimise)  # No line was blamed, so the fault may have been a passing one of ours.
 
 
-def start(stack: ExitStack, program: bytes, seconds: float) -> Cell:
-    """A cell that runs `program` until `stack` ends. We write to its standard input and read its standard error."""
+def start(stack: ExitStack, program: bytes, seconds: float) -> ConfinedProcess:
+    """A process that runs `program` until `stack` ends. We write to its standard input and read its standard error."""
     try:
         return _start(stack, program, seconds)
     except UnusableError:
@@ -97,28 +97,28 @@ def check_toolchain() -> None:
 def _build(source: str, optimise: bool) -> bytes:
     tools = toolchain()
     messages: list[str] = []
-    with Cell(tools.compiler, COMPILE_SECONDS) as cell:
-        (cell.scratch / "main.rs").write_text(source, "utf-8", errors="replace")
+    with ConfinedProcess(tools.compiler, COMPILE_SECONDS) as process:
+        (process.scratch / "main.rs").write_text(source, "utf-8", errors="replace")
         try:
-            cell.become([*tools.command, f"-Copt-level={2 * optimise}", "main.rs"], tools.environment)
-            for line in cell.lines():
+            process.become([*tools.command, f"-Copt-level={2 * optimise}", "main.rs"], tools.environment)
+            for line in process.lines():
                 messages += [line[:500]] * (len(messages) < _MAX_MESSAGES)
         except HaltedError as halt:
             raise UnusableError(f"{_STOPPED}: {halt}") from None
-        program = cell.scratch / "program"
+        program = process.scratch / "program"
         built = program.read_bytes() if program.exists() else b""
-        if cell.status() or not built:
+        if process.status() or not built:
             raise UnusableError("\n".join(messages) or "The compiler crashed.")
     return built
 
 
-def _start(stack: ExitStack, program: bytes, seconds: float) -> Cell:
-    cell = stack.enter_context(Cell(toolchain().program, seconds))
+def _start(stack: ExitStack, program: bytes, seconds: float) -> ConfinedProcess:
+    process = stack.enter_context(ConfinedProcess(toolchain().program, seconds))
     try:
-        cell.become(["./program"], toolchain().environment, program)
-        greeting = cell.receive()
+        process.become(["./program"], toolchain().environment, program)
+        greeting = process.receive()
     except HaltedError as halt:
         greeting = str(halt)
     if greeting != "hello":
         raise UnusableError(f"The program did not start: {greeting[:300]}")
-    return cell
+    return process

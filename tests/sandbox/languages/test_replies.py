@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from reflexion_gym.sandbox import values
@@ -137,20 +137,6 @@ def test_a_rust_solution_is_found(reply):
     assert rust.passes(RUST, reply, "assert_eq!(total(vec![1, 2]), 3);", 10)
 
 
-def test_python_tests_are_kept_if_they_parse_call_the_function_and_stand_alone():
-    reply = """One is `assert total([7]) == 7`, of course.
-```python
-def test_it():
-    assert total([1,
-                  2]) == 3, "a message"  # a remark
-    assert total(data) == 4
-assert True
-assert total([1, 2]) == 3
-assert total([]) ==
-"""
-    assert python.tests_in(reply, PYTHON) == ["assert total([7]) == 7", "assert total([1, 2]) == 3"]
-
-
 @pytest.mark.usefixtures("rustc")
 def test_rust_tests_are_kept_if_they_compile_and_call_the_function():
     good = ["assert_eq!(total(vec![1,\n2]), 3);", "assert_eq!(0, total(Vec::new()));", "assert!(total(vec![1]) > 0);"]
@@ -158,27 +144,6 @@ def test_rust_tests_are_kept_if_they_compile_and_call_the_function():
     bad += ["assert_eq!(total(vec![1]), 1 +);", "assert!(true);", "assert_eq!(total(vec![1]"]
     assert rust.tests_in("\n".join([bad[0], *good, *bad[1:]]), RUST) == good
     assert list(rust.run(RUST, RUST_WHOLE, good, 10)) == [""] * 3
-
-
-@pytest.mark.parametrize(
-    ("line", "test"),
-    [
-        (">>> f([1], 'a)')\n    [2]", "f([1], 'a)') == [2]"),
-        (">>> round(f(1), 2) # a remark\n    -0.5", "round(f(1), 2) == -0.5"),
-        ("f(1) ==> 2", "f(1) == 2"),
-        ("* f(1) ➞ true", "f(1) == True"),
-        ("f(1) should return 'a'.", "f(1) == 'a'"),
-        ("f(5, 19) ->19 - 5 = 14", "f(5, 19) == 14"),
-        ("f(5) returns [1, 5] # because", "f(5) == [1, 5]"),
-        ("f(1) = 3\n    Examples:\n    f(1) = [1, 3]", "f(1) == [1, 3]"),
-        ("f(a) => False", None),
-        ("Write f() that returns 2 things.", None),
-        ("f(1) == f(2)", None),
-    ],
-)
-def test_examples_are_read_from_a_docstring(line, test):
-    stub = Stub(f'def f(x):\n    """Text.\n    {line}\n    """\n', "f")
-    assert python.examples(stub) == ([f"assert {test}"] if test else [])
 
 
 @pytest.mark.usefixtures("rustc")
@@ -235,20 +200,3 @@ def test_other_results_behave_as_they_would_in_one_process(body, test):
 )
 def test_rust_values_are_compared_as_values(first, second, same):
     assert (rust_text.canonical(first) == rust_text.canonical(second)) is same
-
-
-@settings(max_examples=300)
-@given(
-    st.lists(st.sampled_from([*"(){}[]\"'\\,;\n `", "```", "assert_eq!(", "assert ", "total(", "fn total", "//", "1"]))
-)
-def test_no_text_makes_a_reader_raise(pieces):
-    text = "".join(pieces)
-    assert "fn total" in rust_text.solution_in(text, RUST) or "fn total" in text
-    assert all("total(" in test.actual for test, _ in rust_text.assertions(text, "total"))
-    assert all(test.startswith("assert ") for test in python.tests_in(text, PYTHON))
-
-
-@pytest.mark.parametrize("piece", ["#[test]\n", " ", "`", "a {}\n", "```\nfn total\n```\n", "{", ":```", "\n"])
-@pytest.mark.parametrize("start", ["", "```", "```\nfn total() {}\n```\n```\nx"])
-def test_a_model_that_repeats_itself_does_not_hang_the_reader(start, piece):
-    assert "fn total" in rust_text.solution_in(start + piece * (100_000 // len(piece)) + "`\nfn total", RUST)

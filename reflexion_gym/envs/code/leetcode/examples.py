@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.code.leetcode.kinds import Kind
 from reflexion_gym.envs.code.leetcode.reference import Case, Reference
-from reflexion_gym.sandbox.languages import python_tests
+from reflexion_gym.parsing import python_tests
 from reflexion_gym.sandbox.languages.rust_text import literal
 
 _WORDS = {"true": "True", "rue": "True", "false": "False"}  # The published file has `rue`.

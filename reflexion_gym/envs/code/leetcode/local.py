@@ -1,4 +1,4 @@
-"""The local judge. The solution's cell gets one case's arguments at a time, and its answers are compared out here."""
+"""The local judge. The solution gets one case's arguments at a time, and its answers are compared out here."""
 
 import json
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from reflexion_gym.envs.code.leetcode.problems import Problem
 from reflexion_gym.envs.code.leetcode.reference import Case, Reference, reference
 from reflexion_gym.envs.code.leetcode.stored import hidden_cases
 from reflexion_gym.sandbox import pool
-from reflexion_gym.sandbox.cell import MEMORY_LIMIT, TIME_LIMIT, Cell, HaltedError
 from reflexion_gym.sandbox.languages import Stub, UnusableError, python, rust, rust_json, rustc
+from reflexion_gym.sandbox.process import MEMORY_LIMIT, TIME_LIMIT, ConfinedProcess, HaltedError
 
 
 class Limits(NamedTuple):
@@ -44,13 +44,13 @@ def judge(problem: Problem, language: str, reply: str) -> str:
         except UnusableError:
             return verdicts.COMPILE_ERROR
         try:
-            cell, call = _start(stack, stub, reply, program, limits.case)
+            process, call = _start(stack, stub, reply, program, limits.case)
             for case in cases:
-                before = cell.spent
-                cell.allow(min(limits.case + limits.factor * case.seconds, left + limits.free))
+                before = process.spent
+                process.allow(min(limits.case + limits.factor * case.seconds, left + limits.free))
                 if (verdict := _verdict(reference(problem.source), case, call(case.arguments))) != verdicts.ACCEPTED:
                     return verdict
-                left -= max(0, cell.spent - before - limits.free)
+                left -= max(0, process.spent - before - limits.free)
         except (UnusableError, HaltedError) as error:
             return next(
                 (name for starts, name in _BY_START.items() if str(error).startswith(starts)), verdicts.RUNTIME_ERROR
@@ -60,12 +60,12 @@ def judge(problem: Problem, language: str, reply: str) -> str:
 
 def _start(
     stack: ExitStack, stub: Stub, reply: str, program: bytes | None, seconds: float
-) -> tuple[Cell, Callable[[str], str]]:
+) -> tuple[ConfinedProcess, Callable[[str], str]]:
     if program is not None:
-        cell = rustc.start(stack, program, seconds)
-        return cell, partial(rust.answer, cell)
-    cell = python.start(stack, stub, reply, seconds)
-    return cell, partial(python.answer, cell)
+        process = rustc.start(stack, program, seconds)
+        return process, partial(rust.answer, process)
+    process = python.start(stack, stub, reply, seconds)
+    return process, partial(python.answer, process)
 
 
 def _verdict(file: Reference, case: Case, answer: str) -> str:
@@ -81,5 +81,5 @@ def _verdict(file: Reference, case: Case, answer: str) -> str:
 
 
 def _huge_number(tagged: dict[str, object]) -> object:
-    """One that lacks its modulus is a wrong answer. Whatever else a cell tags has the wrong type."""
+    """One that lacks its modulus is a wrong answer. Whatever else the sandbox tags has the wrong type."""
     return int(str(tagged["int"]), 16) if "int" in tagged else tagged

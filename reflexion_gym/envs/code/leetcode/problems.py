@@ -16,8 +16,9 @@ from reflexion_gym.envs.code.published import File
 from reflexion_gym.envs.data.readers import read_rows
 from reflexion_gym.envs.data.rows import Row, by_id
 from reflexion_gym.envs.tasks import Catalog
-from reflexion_gym.sandbox.languages import LeetcodeStub, python_tests
-from reflexion_gym.sandbox.languages.rust_text import OPEN_SIGNATURE
+from reflexion_gym.parsing import python_tests
+from reflexion_gym.parsing.rust_source import OPEN_SIGNATURE
+from reflexion_gym.sandbox.languages import LeetcodeStub
 
 _PUBLISHER = "GammaTauAI/leetcode-hard-gym/2ab159560725cf8482600ca1d0adf55d1b315c14/leetcode_dataset/data/humaneval"
 PYTHON = File(

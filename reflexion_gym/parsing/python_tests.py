@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 
-from reflexion_gym.sandbox.languages import Stub
+from reflexion_gym.parsing.stub import Stub
 
 MAX_TEST = 2000
 _ARROW = r"\s*(?:#\s*)?(?:=+>|-+>|➞|==?|should return|returns?)\s*"

@@ -1,4 +1,4 @@
-"""What runs inside a cell. It becomes a program, holds a Python solution, or runs tests against one in another cell.
+"""What runs in a confined process. It becomes a program, holds a Python solution, or tests one held by another.
 
 A request is a line of JSON. An answer is a line that starts with a sign: `=` and a result, `!` and an exception,
 or, from a test, `?` and a call that it wants made.
@@ -15,26 +15,26 @@ import sys
 import types
 from typing import Any
 
+from reflexion_gym.parsing.python_source import solution_in
 from reflexion_gym.sandbox import leetcode, values
-from reflexion_gym.sandbox.python_source import solution_in
 
 _SHOWN = 300
 
 
 def serve(channel: int) -> None:
-    guest = _Guest(channel)
+    interpreter = _Interpreter(channel)
     os.write(channel, b".")
     while True:
-        operation, *arguments = json.loads(guest.lines.readline())
+        operation, *arguments = json.loads(interpreter.lines.readline())
         try:
-            answer = "=" + json.dumps(values.encode(getattr(guest, operation)(*arguments)))
+            answer = "=" + json.dumps(values.encode(getattr(interpreter, operation)(*arguments)))
         except BaseException as error:
             answer = "!" + json.dumps([type(error).__name__, str(error)[:_SHOWN], _line(error)])
-        guest.say(answer)
+        interpreter.say(answer)
 
 
 def warm_up() -> None:
-    """Whatever is compiled or cached on first use is then done once, in the server, and not in each cell."""
+    """Whatever is compiled or cached on first use is then done once, in the server, and not in each child."""
     for reply in ["    return 1", "```python\ndef f(x):\n    return 1\n```"] * 8:
         for tree in solution_in(reply, 'def f(x):\n    """ """', "f"):
             compile(tree, "solution", "exec")
@@ -49,11 +49,11 @@ def _line(error: BaseException) -> int:
     return line
 
 
-class _Guest:
+class _Interpreter:
     def __init__(self, channel: int) -> None:
         self._channel = channel
         self.lines = os.fdopen(channel, "rb")
-        # Both cells use this name, so that an argument of a class from the prompt can be pickled across.
+        # Solution and tester both use this name, so that an argument of a class from the prompt can be pickled across.
         self._names = vars(sys.modules.setdefault("solution", types.ModuleType("solution")))
         self._last: list[object] = []
 

@@ -1,4 +1,4 @@
-"""A cell: one confined process, spoken to in lines, and watched while we wait for it."""
+"""One confined process, spoken to in lines, and watched while we wait for it."""
 
 import base64
 import contextlib
@@ -32,13 +32,13 @@ class HaltedError(Exception):
         self.kind = kind
 
 
-class Cell:
+class ConfinedProcess:
     """Use it in a `with` block. After that, nothing that it ran or wrote is left."""
 
     def __init__(self, profile: Profile, seconds: float) -> None:
         self._server = pool.take(profile)
         self.scratch: Path = self._server.scratch
-        self._pid, self._socket = self._server.next_cell()
+        self._pid, self._socket = self._server.next_child()
         self._socket.setblocking(False)
         self._poll = select.poll()
         self._poll.register(self._socket)
@@ -97,25 +97,25 @@ class Cell:
                 return
 
     def status(self) -> int:
-        """Waits for it to end by itself, closes the cell, and returns the exit status."""
+        """Waits for it to end by itself, closes it, and returns the exit status."""
         pause = 0.0005
         while self._look(pause):
             time.sleep(pause := min(2 * pause, _TICK))
         with self._socket:
-            self._server.end_cell()
+            self._server.end_child()
         status = self._server.exit_status()
         self._server.release()
-        if status == -signal.SIGKILL:  # A cell cannot send this to itself.
+        if status == -signal.SIGKILL:  # A confined process cannot send this to itself.
             raise SandboxError("Something outside killed a sandboxed process. Check the free memory, and try again.")
         return status
 
     def close(self) -> None:
         if self._socket.fileno() >= 0:
             with self._socket:
-                self._server.end_cell()
+                self._server.end_child()
             self._server.release()
 
-    def __enter__(self) -> "Cell":
+    def __enter__(self) -> "ConfinedProcess":
         return self
 
     def __exit__(self, *exception: object) -> None:

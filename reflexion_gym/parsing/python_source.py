@@ -1,11 +1,11 @@
-"""Finds the Python solution in a reply. It runs in the solution's cell, since hostile text can crash a parser."""
+"""Finds the Python solution in a reply. It runs only in the sandbox, since hostile text can crash a parser."""
 
 import ast
 import re
 import textwrap
 
 from reflexion_gym.parsing.fences import code_blocks, last_version
-from reflexion_gym.sandbox.python_names import helpers, without_demonstration
+from reflexion_gym.parsing.python_names import helpers, without_demonstration
 
 _STARTS_CODE = re.compile(
     r"^(?:def |class |import |from \S+ import |@\w|\w+ = |[ \t]+\S|return\b|(?:if|for|while) .*:$)", re.M
