@@ -1,0 +1,68 @@
+"""What an env says of itself: its defaults, the prompts that suit it, and the answer that it was given."""
+
+import gymnasium as gym
+import pytest
+
+from reflexion_gym import CoTAgent, ReActAgent, Reply, ScriptedModel, TaskEnv
+from reflexion_gym.envs import ENTRY_POINTS
+
+CODE = {"agent": "code", "evaluator": "self-tests", "memory": 1, "inject": ("reflections", "last_attempt", "feedback")}
+FENCED = "Here it is:\n```\n    return 0\n```\nIt is short."
+DECLARED = {
+    "ReflexionHotpot-v0": ({}, "wiki", "Thought: not Finish[a].\nAction: Finish[ b ]", "b"),
+    "ReflexionHotpotCoT-v0": ({"agent": "cot"}, "question", "It is not a.\nAnswer: b", "b"),
+    "ReflexionAlfworld-v0": ({"evaluator": "heuristic", "trials": 12}, "household", "look", None),
+    "ReflexionHumanEval-v0": ({**CODE, "trials": 10}, "code", FENCED, "    return 0"),
+    "ReflexionMBPP-v0": (CODE, "code", FENCED, "    return 0"),
+    "ReflexionHumanEvalRust-v0": (CODE, "code", FENCED, "    return 0"),
+    "ReflexionMBPPRust-v0": (CODE, "code", FENCED, "    return 0"),
+    "ReflexionLeetcodeHard-v0": ({**CODE, "evaluator": "examples"}, "code", FENCED, "    return 0"),
+}
+
+
+@pytest.mark.parametrize("env_id", ENTRY_POINTS)
+def test_each_env_declares_its_defaults_its_style_and_the_answer_it_read(env_id, request):
+    defaults, style, action, answer = DECLARED[env_id]
+    if style == "code":
+        request.getfixturevalue("rustc" if "Rust" in env_id else "sandbox")
+    none_yet = None if answer is None else ""
+    with gym.make(env_id, split="practice") as env:
+        submitted = env.unwrapped.submitted_answer
+        assert (env.metadata["defaults"], submitted()) == (defaults, none_yet)
+        assert env.reset(seed=0)[1]["prompt_style"] == style
+        assert env.step(action)[4]["prompt_style"] == style
+        assert submitted() == answer
+        env.reset(seed=0)
+        assert submitted() == none_yet
+
+
+def test_an_episode_that_runs_out_of_steps_has_no_answer():
+    env = gym.make("ReflexionHotpot-v0", split="practice", max_steps=1)
+    env.reset(seed=0)
+    assert env.step("Search[Works]")[3]
+    assert env.unwrapped.submitted_answer() == ""
+
+
+def test_a_task_env_has_no_style_and_keeps_the_answer_without_its_trace():
+    env = TaskEnv(["6 x 7?"], lambda task, answer: False)
+    assert "prompt_style" not in env.reset()[1]
+    env.step(Reply("41", trace="a guess"))
+    assert (env.submitted_answer(), type(env.submitted_answer())) == ("41", str)
+
+
+@pytest.mark.parametrize(
+    ("agent", "style", "prompt"),
+    [
+        (ReActAgent, "wiki", "react_hotpot"),
+        (ReActAgent, "household", "react_alfworld"),
+        *((ReActAgent, style, "react") for style in ("question", "code", "other", None)),
+        *((CoTAgent, style, "cot_hotpot") for style in ("wiki", "question")),
+        *((CoTAgent, style, "cot") for style in ("household", "code", "other", None)),
+    ],
+)
+def test_an_agent_goes_by_the_declared_style_and_not_by_the_rules(agent, style, prompt, tmp_path):
+    (tmp_path / f"{prompt}.txt").write_text("The chosen one.")
+    info = {"instructions": "Search[x], then Finish[x].", "f1": 0.0, "admissible_commands": [], "examples": ""}
+    model = ScriptedModel(["look"])
+    agent(model, prompts=tmp_path)("A task.", info | ({"prompt_style": style} if style else {}))
+    assert model.calls[0].messages[0]["content"] == "The chosen one."
