@@ -12,6 +12,7 @@ from reflexion_gym.core.records import Attempt, Reply, Verdict
 from reflexion_gym.envs import TaskEnv
 from reflexion_gym.evaluators import ExampleTests, LLMJudge, RewardEvaluator, SelfConsistency, SelfTests, StuckHeuristic
 from reflexion_gym.memory import SlidingWindow
+from reflexion_gym.methods import Reflexion, TaskContext
 from reflexion_gym.models import Completion, Model, ScriptedModel
 from reflexion_gym.wrappers import LLMReflector, ReflexionWrapper
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from reflexion_gym.experiments.run.replaying import replay
     from reflexion_gym.memory.similarity import SimilarityMemory
     from reflexion_gym.memory.sql import SQLMemory
+    from reflexion_gym.methods.solving import Solution, asolve, solve
     from reflexion_gym.models import LocalModel, OpenAIModel
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "ModelError",
     "OpenAIModel",
     "ReActAgent",
+    "Reflexion",
     "ReflexionGymError",
     "ReflexionWrapper",
     "Reply",
@@ -49,13 +52,17 @@ __all__ = [
     "SelfTests",
     "SimilarityMemory",
     "SlidingWindow",
+    "Solution",
     "StuckHeuristic",
+    "TaskContext",
     "TaskEnv",
     "Verdict",
+    "asolve",
     "compare",
     "export",
     "replay",
     "report",
+    "solve",
 ]
 
 # People who only want an env should not wait for these.
@@ -64,6 +71,9 @@ _LOADED_ON_USE = {
     "export": "experiments.report.exporting",
     "replay": "experiments.run.replaying",
     "report": "experiments.report.page",
+    "solve": "methods.solving",
+    "asolve": "methods.solving",
+    "Solution": "methods.solving",
     "SQLMemory": "memory.sql",
     "SimilarityMemory": "memory.similarity",
     "LocalModel": "models",

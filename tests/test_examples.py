@@ -115,3 +115,14 @@ def test_a_group_has_advantages_once_a_member_learns(endpoint, run):
     endpoint.respond = lambda body: right if body.get("seed") == 0 and "Your notes" in prompt(body) else "Finish[x]"
     group = map(json.loads, run("wrappers/grouped_rollouts.py", "any").splitlines())
     assert [each["advantage"] for each in group] == [0.375, -0.125, -0.125, -0.125]
+
+
+def test_an_own_method_is_compared_resumed_and_replayed(endpoint, run):
+    endpoint.respond = lambda body: "HINT" if "Name one" in prompt(body) else "Finish[x]"
+    shown = run("wrappers/own_method.py", "any", "practice")
+    assert "second-opinion - retry" in shown and "reflexion - retry" in shown
+    assert any("- HINT" in prompt(each.body) for each in endpoint.requests)
+    endpoint.requests.clear()
+    assert "Every trial came out as recorded" in run("wrappers/own_method.py", "any", "practice")
+    assert not endpoint.requests
+    assert len((ROOT / "wrappers/own_method.py").read_text().splitlines()) < 30

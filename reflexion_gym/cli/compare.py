@@ -18,7 +18,7 @@ def register(commands: Commands) -> None:
     add("--model", help="local (default), local:<repo or .gguf>, or a model name at OPENAI_BASE_URL")
     add("--reflector-model", metavar="MODEL", help="writes the reflections (default: --model)")
     add("--agent", metavar="NAME", help="a built-in agent, or module:name of a factory that takes the model")
-    add("--arms", help="comma-separated (default: retry,reflexion)")
+    add("--arms", help="comma-separated: built-in methods, or NAME=module:name (default: retry,reflexion)")
     add("--trials", type=int, metavar="N", help="attempts per task (default: the paper's)")
     add("--tasks", type=int, metavar="N", help="the first N of a fixed shuffle (default: all)")
     add("--seed", type=int, metavar="N", help="seeds the sampling (default: 0)")
@@ -44,7 +44,7 @@ def register(commands: Commands) -> None:
     add("--recall", metavar="DB", help="adds the arm recall, which reads this memory and adds nothing to it")
     add("--recall-arg", dest="recall_args", action=Pairs, metavar="K=V", help="an argument of SimilarityMemory")
     add("--ray", metavar="ADDRESS", help="plays on this Ray cluster")
-    add("--allow-code-change", action="store_true", help="resumes although your agent, env or evaluator was edited")
+    add("--allow-code-change", action="store_true", help="resumes without checking that your code is unchanged")
     add("--out", metavar="DIR", help="the run folder (default: one under runs/, named after the settings)")
     parser.set_defaults(run=_compare)
 

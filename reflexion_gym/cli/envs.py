@@ -4,14 +4,17 @@ import inspect
 import sys
 from typing import Any
 
+from reflexion_gym.agents import AGENTS
 from reflexion_gym.cli.options import Commands, add_env
 from reflexion_gym.core import cache
 from reflexion_gym.core.errors import check_count
 from reflexion_gym.core.records import is_solved
 from reflexion_gym.core.terminal import printable
 from reflexion_gym.envs import ENTRY_POINTS
+from reflexion_gym.evaluators import EVALUATORS
 from reflexion_gym.experiments.run import loading
-from reflexion_gym.experiments.run.defaults import AGENTS, ARMS, DEFAULTS, EVALUATORS
+from reflexion_gym.experiments.run.parts import EnvDefaults
+from reflexion_gym.methods import METHODS
 
 
 def register(commands: Commands) -> None:
@@ -31,12 +34,13 @@ def register(commands: Commands) -> None:
 
 def _list() -> None:
     for env_id in ENTRY_POINTS:
-        env, defaults = loading.env_class(env_id), DEFAULTS[env_id]
+        env = loading.env_class(env_id)
+        defaults = EnvDefaults.of(env)
         first, *others = env.catalog.splits
         print(f"{env_id}\n  {(inspect.getdoc(env) or '').splitlines()[0]}")
         print(f"  splits: {first} (default), {', '.join(others)}")
         print(f"  agent {defaults.agent}, evaluator {defaults.evaluator}, {defaults.trials} trials\n")
-    for title, names in [("Agents", [*AGENTS]), ("Evaluators", [*EVALUATORS]), ("Arms", [*ARMS])]:
+    for title, names in [("Agents", [*AGENTS]), ("Evaluators", [*EVALUATORS]), ("Arms", [*METHODS])]:
         print(f"{title}: {', '.join(names)}")
 
 

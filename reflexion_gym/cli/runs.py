@@ -21,6 +21,7 @@ def register(commands: Commands) -> None:
 
     replay = add("replay", "play a run again from its recorded replies, with no model")
     replay.add_argument("--data", metavar="PATH", help="where the run's data is now, if it has moved")
+    replay.add_argument("--arms", help="NAME=module:name of a method that the run cannot import by itself")
     replay.set_defaults(run=_replay)
 
 

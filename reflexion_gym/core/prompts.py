@@ -1,6 +1,9 @@
 """Prompts are text files with `$variables`, in a `prompts` folder beside the code that fills them."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -9,10 +12,22 @@ from reflexion_gym.core.errors import InputError, unknown
 
 PromptFolder = str | os.PathLike[str] | None
 
+_pinned: ContextVar[Mapping[str, str] | None] = ContextVar("pinned prompts", default=None)
+
 
 @cache
 def built_in() -> dict[str, str]:
     return {path.name: path.read_text("utf-8") for path in Path(__file__).parents[1].glob("*/prompts/*.txt")}
+
+
+@contextmanager
+def pinned(texts: Mapping[str, str]) -> Iterator[None]:
+    """Parts that are made in this block take `texts` for our prompts, so a run keeps those that it began with."""
+    token = _pinned.set(texts)
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
 
 
 def _variables(text: str) -> set[str]:
@@ -24,10 +39,11 @@ class Prompts:
 
     def __init__(self, folder: PromptFolder = None) -> None:
         self.replaced = {} if folder is None else _read(Path(folder))
+        self._ours = _pinned.get() or built_in()
 
     def fill(self, name: str, /, **values: object) -> str:
         file = f"{name}.txt"
-        text = self.replaced[file] if file in self.replaced else built_in()[file]
+        text = self.replaced[file] if file in self.replaced else self._ours[file]
         return Template(text.strip()).substitute(values).strip()
 
 

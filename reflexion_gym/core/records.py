@@ -1,8 +1,23 @@
-"""The records that pass between agent, evaluator, reflector and memory."""
+"""The records that pass between model, agent, evaluator, reflector and memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+Message = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Completion:
+    """One reply. A token count that the endpoint did not give is `None`, never 0."""
+
+    text: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    truncated: bool = False
+    """The reply was cut off by the limit on output tokens."""
+    refused: tuple[str, ...] = ()
+    """Sampling parameters that the endpoint rejected, and that this call therefore went without."""
 
 
 class Reply(str):
@@ -61,9 +76,28 @@ class Attempt:
     """The `info` of the latest step."""
     repeats: int | None = None
     """Once it has ended: the number of the first earlier trial that took the same actions, if there is one."""
+    finished: bool = False
+    """It has come to its end, rather than being under way or paused by `max_steps`."""
+    submitted: str | None = None
+    """What the env says that it read as the answer. `answer` is the one to use."""
 
     def __str__(self) -> str:
         return f"{self.task}\n\n{self.history}".rstrip()
+
+    @property
+    def answer(self) -> str:
+        """The final answer as the env read it, with no thought or label. Where an env does not say, the last action."""
+        if self.submitted is not None:
+            return self.submitted
+        return str(self.steps[-1][0]) if self.steps else ""
+
+    @property
+    def passed(self) -> bool:
+        """Whether the evaluator passed it."""
+        return self.verdict is not None and self.verdict.passed
+
+    def without_truth(self) -> "Attempt":
+        return replace(self, reward=None, success=None, final_info=None)
 
     @property
     def history(self) -> str:
@@ -75,6 +109,11 @@ class Attempt:
             labelled = action.lstrip().startswith(("Thought:", "Action:"))
             lines += [action if labelled else f"Action: {action}", f"Observation: {observation}"]
         return "\n".join(lines)
+
+
+def merit(attempt: Attempt) -> tuple[bool, float]:
+    """Sorts attempts by what their evaluator thought of them."""
+    return attempt.passed, attempt.verdict.score if attempt.verdict else float("-inf")
 
 
 def is_solved(success: bool | None, reward: float | None) -> bool:

@@ -13,6 +13,11 @@ def _words(text: str) -> list[str]:
     return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
 
 
+def normalised(answer: str) -> str:
+    """The same text for any two answers that match exactly."""
+    return " ".join(_words(answer) or answer.lower().split())
+
+
 def exact_match(answer: str, gold: str) -> bool:
     if wanted := _words(gold):
         return _words(answer) == wanted

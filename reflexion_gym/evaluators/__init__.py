@@ -1,6 +1,9 @@
 """Evaluators decide whether an attempt is good enough, and say what was wrong with it."""
 
-from reflexion_gym.evaluators.base import Evaluator, is_oracle, judge
+from collections.abc import Callable
+from functools import partial
+
+from reflexion_gym.core.protocols import Evaluator
 from reflexion_gym.evaluators.code_tests import ExampleTests, SelfTests
 from reflexion_gym.evaluators.consistency import SelfConsistency
 from reflexion_gym.evaluators.heuristic import StuckHeuristic
@@ -8,13 +11,22 @@ from reflexion_gym.evaluators.llm_judge import LLMJudge
 from reflexion_gym.evaluators.reward import RewardEvaluator
 
 __all__ = [
-    "Evaluator",
+    "EVALUATORS",
     "ExampleTests",
     "LLMJudge",
     "RewardEvaluator",
     "SelfConsistency",
     "SelfTests",
     "StuckHeuristic",
-    "is_oracle",
-    "judge",
 ]
+
+EVALUATORS: dict[str, Callable[..., Evaluator]] = {
+    "reward": RewardEvaluator,
+    "f1": partial(RewardEvaluator, threshold=0.8, key="f1"),
+    "heuristic": StuckHeuristic,
+    "judge": LLMJudge,
+    "self-consistency": SelfConsistency,
+    "self-tests": SelfTests,
+    "examples": ExampleTests,
+    "examples+self-tests": partial(SelfTests, examples=True),
+}

@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import InputError, check_count
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import Attempt, Verdict
-from reflexion_gym.models import Model, as_model
+from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
 from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError, language
 
 SECONDS = 3
@@ -22,6 +23,8 @@ _EXAMPLE = {
 
 class ExampleTests:
     """Runs the examples in the task's own prompt, `info["visible_tests"]`. It needs no model."""
+
+    own_model = False
 
     def __call__(self, attempt: Attempt) -> Verdict:
         return _verdict(attempt, attempt.info.get("visible_tests", ()))
@@ -39,32 +42,33 @@ class SelfTests:
 
     def __init__(
         self,
-        model: Model | str = "local",
+        model: Model | str = DEFAULT_MODEL,
         *,
         max_tests: int = 6,
-        seed: int = 0,
+        seed: int | None = None,
         examples: bool = False,
         prompts: PromptFolder = None,
         **sampling: Any,
     ) -> None:
         check_count("max_tests", max_tests)
-        self._model = as_model(model)
-        self._max_tests, self._seed, self._examples = max_tests, seed, examples
+        self.model = as_model(model)
+        self.own_model = not is_recorded(self.model)
+        self.max_tests, self.seed, self.examples = max_tests, seed or 0, examples
         self._prompts = Prompts(prompts)
-        self._sampling = sampling
+        self.sampling = sampling
         self._replies: dict[Stub, str] = {}
 
     def __call__(self, attempt: Attempt) -> Verdict:
         name, stub = _task(attempt)
         if stub not in self._replies:
             system = self._prompts.fill(
-                "tests_system", language=name.title(), count=self._max_tests, example=_EXAMPLE[name]
+                "tests_system", language=name.title(), count=self.max_tests, example=_EXAMPLE[name]
             )
             messages = [{"role": "system", "content": system}, {"role": "user", "content": stub.prompt}]
-            self._replies.setdefault(stub, self._model.complete(messages, **self._sampling).text)
+            self._replies.setdefault(stub, self.model.complete(messages, **self.sampling).text)
         usable = language(name).tests_in(self._replies[stub], stub)
-        chosen = random.Random(f"{self._seed} {stub.prompt}").sample(usable, min(self._max_tests, len(usable)))
-        given = attempt.info.get("visible_tests", ()) if self._examples else ()
+        chosen = random.Random(f"{self.seed} {stub.prompt}").sample(usable, min(self.max_tests, len(usable)))
+        given = attempt.info.get("visible_tests", ()) if self.examples else ()
         return _verdict(attempt, list(dict.fromkeys([*given, *sorted(chosen, key=usable.index)])))
 
 

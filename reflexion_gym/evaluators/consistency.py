@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import InputError, check_count
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import Attempt, Verdict
 from reflexion_gym.core.scoring import exact_match
-from reflexion_gym.models import Model, as_model
+from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
 from reflexion_gym.parsing.answers import answer_in
 
 
@@ -22,7 +23,7 @@ class SelfConsistency:
 
     def __init__(
         self,
-        model: Model | str = "local",
+        model: Model | str = DEFAULT_MODEL,
         *,
         samples: int = 5,
         threshold: float = 0.5,
@@ -33,10 +34,11 @@ class SelfConsistency:
         check_count("samples", samples)
         if not isinstance(threshold, int | float) or not 0 < threshold <= 1:
             raise InputError(f"threshold must be a share above 0 and at most 1, not {threshold!r}.")
-        self._model = as_model(model)
-        self._samples, self._threshold = samples, threshold
+        self.model = as_model(model)
+        self.own_model = not is_recorded(self.model)
+        self.samples, self.threshold = samples, threshold
         self._prompts = Prompts(prompts)
-        self._sampling = {"temperature": temperature, **sampling}
+        self.sampling = {"temperature": temperature, **sampling}
 
     def __call__(self, attempt: Attempt) -> Verdict:
         answer = answer_in(attempt.steps[-1][0]) if attempt.terminated else ""
@@ -45,7 +47,7 @@ class SelfConsistency:
         found = "\n".join(observation for _, observation in attempt.steps[:-1])
         request = self._prompts.fill("consistency", task=attempt.task, found=found or "(nothing)")
         messages = [{"role": "user", "content": request}]
-        replies = [self._model.complete(messages, **self._sampling).text for _ in range(self._samples)]
+        replies = [self.model.complete(messages, **self.sampling).text for _ in range(self.samples)]
         agreed = sum(exact_match(answer_in(reply), answer) for reply in replies)
-        share = agreed / self._samples
-        return Verdict(share >= self._threshold, share, f"{agreed} of {self._samples} independent answers agree.")
+        share = agreed / self.samples
+        return Verdict(share >= self.threshold, share, f"{agreed} of {self.samples} independent answers agree.")

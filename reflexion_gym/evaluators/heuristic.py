@@ -1,6 +1,7 @@
 """The paper's rule of thumb for an agent that is stuck."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from reflexion_gym.core.errors import check_count
 from reflexion_gym.core.records import Attempt, Verdict
@@ -18,6 +19,7 @@ class StuckHeuristic:
 
     repeats: int = 3
     max_actions: int = 30
+    own_model: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_count("repeats", self.repeats, least=2)

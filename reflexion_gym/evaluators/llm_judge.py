@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
+from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import check_count
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import Attempt, Verdict
-from reflexion_gym.models import Model, as_model
+from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
 
 _LABELLED = re.compile(r"verdict(?: is)?\W{1,8}(pass|fail)", re.IGNORECASE)
 _BARE = re.compile(r"(?:^|[.!] )\W{0,4}(PASS|FAIL)\b", re.MULTILINE)
@@ -19,14 +20,20 @@ class LLMJudge:
     """
 
     def __init__(
-        self, model: Model | str = "local", *, every: int | None = None, prompts: PromptFolder = None, **sampling: Any
+        self,
+        model: Model | str = DEFAULT_MODEL,
+        *,
+        every: int | None = None,
+        prompts: PromptFolder = None,
+        **sampling: Any,
     ) -> None:
         if every is not None:
             check_count("every", every)
-        self._model = as_model(model)
-        self._every = every
+        self.model = as_model(model)
+        self.own_model = not is_recorded(self.model)
+        self.every = every
         self._prompts = Prompts(prompts)
-        self._sampling = sampling
+        self.sampling = sampling
 
     def __call__(self, attempt: Attempt) -> Verdict:
         passed, reasons = self._ask(attempt, "judge_end")
@@ -35,7 +42,7 @@ class LLMJudge:
         return Verdict(passed, float(passed), reasons)
 
     def should_stop(self, attempt: Attempt) -> str | None:
-        if self._every is None or len(attempt.steps) % self._every:
+        if self.every is None or len(attempt.steps) % self.every:
             return None
         passed, reasons = self._ask(attempt, "judge_midway")
         return f"judged stuck: {reasons}" if passed is False else None
@@ -44,7 +51,7 @@ class LLMJudge:
         system = self._prompts.fill("judge_system", instructions=attempt.instructions or "(not given)")
         request = self._prompts.fill(question, task=attempt.task, transcript=attempt.history)
         messages = [{"role": "system", "content": system}, {"role": "user", "content": request}]
-        text = self._model.complete(messages, **self._sampling).text.strip()
+        text = self.model.complete(messages, **self.sampling).text.strip()
         # The last one counts: on its way there, the judge may quote a verdict that the agent gave itself.
         words = _LABELLED.findall(text) or _BARE.findall(text)
         return (words[-1].lower() == "pass" if words else None), text

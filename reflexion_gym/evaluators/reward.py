@@ -19,6 +19,7 @@ class RewardEvaluator:
     threshold: float | None = None
     key: str | None = None
     oracle: ClassVar[bool] = True
+    own_model: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not isinstance(self.threshold, Real):

@@ -47,30 +47,30 @@ class SimilarityMemory:
             raise InputError(f"own must be true or false, not {own!r}.")
         self._lessons = Lessons(database, create=not frozen)
         self._search = LessonSearch(self._lessons, embedder)
-        self._size, self._count, self._max_tokens = size, count, max_tokens
-        self._min_similarity, self._own, self._frozen = min_similarity, own, frozen
+        self.size, self.count, self.max_tokens = size, count, max_tokens
+        self.min_similarity, self.own, self.frozen = min_similarity, own, frozen
 
     def remember(self, attempt: Attempt, reflection: str) -> None:
-        if not self._frozen:
+        if not self.frozen:
             self._lessons.add(attempt, reflection)
 
     def observe(self, attempt: Attempt) -> None:
-        if not self._frozen:
+        if not self.frozen:
             self._lessons.credit(attempt)
 
     def recall(self, attempt: Attempt) -> Sequence[str]:
-        recent = attempt.reflections[-self._size :]
-        taken, shown, room = list(attempt.reflections), list[str](), self._max_tokens * _BYTES_PER_TOKEN
+        recent = attempt.reflections[-self.size :]
+        taken, shown, room = list(attempt.reflections), list[str](), self.max_tokens * _BYTES_PER_TOKEN
         task_id, task = task_of(attempt)
         for cosine, lesson in sorted(self._search.similar(task), key=_worth, reverse=True):
-            if cosine < self._min_similarity or (not self._own and _is_own(lesson, task_id, task)):
+            if cosine < self.min_similarity or (not self.own and _is_own(lesson, task_id, task)):
                 continue
             text = lesson.text if lesson.task == task else quoted(lesson.task, lesson.text)
             if len(text.encode()) <= room and not any(alike(lesson.text, each) for each in taken):
                 taken.append(lesson.text)
                 shown.append(text)
                 room -= len(text.encode())
-                if len(shown) == self._count:
+                if len(shown) == self.count:
                     break
         return [*shown, *recent]
 

@@ -17,7 +17,7 @@ class SQLMemory:
 
     def __init__(self, database: Place = "lessons.sqlite", *, size: int = 3) -> None:
         check_count("size", size)
-        self._lessons, self._size = Lessons(database), size
+        self._lessons, self.size = Lessons(database), size
 
     def remember(self, attempt: Attempt, reflection: str) -> None:
         self._lessons.add(attempt, reflection)
@@ -25,7 +25,7 @@ class SQLMemory:
     def recall(self, attempt: Attempt) -> Sequence[str]:
         # This episode's lessons come last, whatever other workers have written since.
         stored = [each.text for each in self._lessons.of(attempt) if each.text not in attempt.reflections]
-        return [*stored, *attempt.reflections][-self._size :]
+        return [*stored, *attempt.reflections][-self.size :]
 
     def observe(self, attempt: Attempt) -> None:
         self._lessons.credit(attempt)

@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from reflexion_gym.models.base import Completion, Message, Model
-from reflexion_gym.models.names import as_model
+from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.records import Completion, Message
+from reflexion_gym.models.names import DEFAULT_MODEL, as_model
 from reflexion_gym.models.scripted import ScriptedModel
 
 if TYPE_CHECKING:
@@ -19,4 +20,4 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-__all__ = ["Completion", "LocalModel", "Message", "Model", "OpenAIModel", "ScriptedModel", "as_model"]
+__all__ = ["DEFAULT_MODEL", "Completion", "LocalModel", "Message", "Model", "OpenAIModel", "ScriptedModel", "as_model"]

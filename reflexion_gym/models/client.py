@@ -10,8 +10,10 @@ from time import sleep
 from typing import Any
 from urllib.parse import urlsplit
 
+from reflexion_gym.core import spending
+from reflexion_gym.core.declarations import NO_SETTINGS
 from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, PromptRejectedError
-from reflexion_gym.models.base import Completion, Message
+from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.models.connection import post
 from reflexion_gym.models.responses import Answer, Failure
 from reflexion_gym.models.text import cut_at_stop
@@ -53,6 +55,9 @@ class OpenAIModel:
         max_retries: Further tries after a rate limit, a server error, a timeout or a garbled reply.
     """
 
+    settings = NO_SETTINGS
+    """A run knows it by its name. Its endpoint may change."""
+
     def __init__(
         self,
         name: str,
@@ -87,6 +92,7 @@ class OpenAIModel:
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
         """One reply. Every sampling parameter that is not `None` goes to the endpoint as it is."""
+        spending.declare_call()
         if self._base_url == OPENAI_URL and not self._api_key:
             raise ModelError(
                 f"There is no endpoint for the model {self.name!r}. Set OPENAI_API_KEY (and OPENAI_BASE_URL "

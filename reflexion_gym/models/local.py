@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reflexion_gym.core import spending
+from reflexion_gym.core.declarations import NO_SETTINGS
 from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, check_count
-from reflexion_gym.models.base import Completion, Message
+from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.models.locks import lock
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ class LocalModel:
         context: How many tokens the prompt and the reply may have together.
         slots: How many calls it serves at once. Each takes memory for a context of its own.
     """
+
+    settings = NO_SETTINGS
 
     def __init__(self, source: str | os.PathLike[str] = DEFAULT_SOURCE, *, context: int = 8192, slots: int = 1) -> None:
         from reflexion_gym.core import extras  # It loads importlib.metadata, which is slow.
@@ -59,6 +63,7 @@ class LocalModel:
         self._server()
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
+        spending.declare_call()
         server = self._server()
         try:
             return server.client.complete(messages, **{"max_tokens": MAX_TOKENS, **sampling})

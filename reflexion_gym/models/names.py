@@ -3,7 +3,14 @@
 import os
 
 from reflexion_gym.core.errors import InputError
-from reflexion_gym.models.base import Model
+from reflexion_gym.core.protocols import Model
+
+
+class DefaultModel(str):
+    """The model of a built-in part that was given none. In a comparison, the run's model takes its place."""
+
+
+DEFAULT_MODEL = DefaultModel("local")
 
 _clients: dict[tuple[str | None, ...], Model] = {}
 

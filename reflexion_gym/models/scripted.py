@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from reflexion_gym.core import spending
+from reflexion_gym.core.declarations import NO_SETTINGS
 from reflexion_gym.core.errors import InputError, ModelError
-from reflexion_gym.models.base import Completion, Message
+from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.models.locks import lock
 from reflexion_gym.models.text import cut_at_stop
 
@@ -29,6 +31,7 @@ class ScriptedModel:
     """
 
     name = "scripted"
+    settings = NO_SETTINGS
 
     def __init__(
         self,
@@ -40,6 +43,7 @@ class ScriptedModel:
         self.calls: list[Request] = []
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
+        spending.declare_call()
         with lock(ScriptedModel):
             turn = len(self.calls)
             self.calls.append(Request([dict(message) for message in messages], sampling))

@@ -1,15 +1,13 @@
 """Turns a failed attempt into a lesson."""
 
-from collections.abc import Callable
 from typing import Any
 
+from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import UNJUDGED, Attempt
 from reflexion_gym.core.scoring import alike
-from reflexion_gym.models import Model, as_model
-
-Reflector = Callable[[Attempt], str]
+from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
 
 _SHORTEST_TRANSCRIPT = 500
 
@@ -22,16 +20,17 @@ class LLMReflector:
     """
 
     def __init__(
-        self, model: Model | str = "local", *, replan: bool = False, prompts: PromptFolder = None, **sampling: Any
+        self, model: Model | str = DEFAULT_MODEL, *, replan: bool = False, prompts: PromptFolder = None, **sampling: Any
     ) -> None:
-        self._model = as_model(model)
+        self.model = as_model(model)
+        self.own_model = not is_recorded(self.model)
         self._prompts = Prompts(prompts)
-        self._replan, self._sampling = replan, sampling
+        self.replan, self.sampling = replan, sampling
 
     def __call__(self, attempt: Attempt) -> str:
         told = f"This attempt repeated the actions of attempt {attempt.repeats}." if attempt.repeats else ""
-        note = self._ask(attempt, told if self._replan else "")
-        if self._replan and any(alike(note, earlier) for earlier in attempt.reflections):
+        note = self._ask(attempt, told if self.replan else "")
+        if self.replan and any(alike(note, earlier) for earlier in attempt.reflections):
             return self._ask(attempt, f'{told} Your draft, "{note.strip()}", repeats an earlier note.')
         return note
 
@@ -40,7 +39,7 @@ class LLMReflector:
         transcript = attempt.history
         while True:
             request = self._prompts.fill(
-                "reflect_code" if "language" in attempt.info else "reflect",
+                "reflect_code" if attempt.info.get("prompt_style") == "code" else "reflect",
                 task=attempt.task,
                 lessons="\n".join(f"- {lesson}" for lesson in attempt.reflections) or "(none)",
                 transcript=transcript,
@@ -50,7 +49,7 @@ class LLMReflector:
                 request += "\n\n" + self._prompts.fill("replan", repetition=repetition)
             messages = [{"role": "system", "content": system}, {"role": "user", "content": request}]
             try:
-                return self._model.complete(messages, **self._sampling).text
+                return self.model.complete(messages, **self.sampling).text
             except ContextOverflowError:
                 # An attempt that filled the actor's context needs a lesson most. Its two ends say the most.
                 if len(transcript) <= _SHORTEST_TRANSCRIPT:

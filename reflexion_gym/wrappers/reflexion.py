@@ -1,43 +1,34 @@
 """The Reflexion loop, as a Gymnasium wrapper."""
 
-import copy
 import random
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, SupportsFloat
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import gymnasium as gym
 
+from reflexion_gym.core.episode import Episode, Step, check_evaluator, check_same_task, start_of
 from reflexion_gym.core.errors import InputError, check_count
-from reflexion_gym.core.records import Attempt, Verdict
+from reflexion_gym.core.notes import check_inject
+from reflexion_gym.core.protocols import Evaluator, Memory, Model, Reflector
+from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.spaces import UnicodeText
-from reflexion_gym.evaluators import Evaluator, RewardEvaluator, is_oracle, judge
-from reflexion_gym.memory import Memory, SlidingWindow
-from reflexion_gym.models import Model
-from reflexion_gym.parsing.actions import without_reasoning
-from reflexion_gym.wrappers import injection
-from reflexion_gym.wrappers.reflector import LLMReflector, Reflector
-
-Steps = Sequence[tuple[str, str]]
-_TEXT = UnicodeText()
+from reflexion_gym.evaluators import RewardEvaluator
+from reflexion_gym.memory import SlidingWindow
+from reflexion_gym.wrappers.notebook import Notebook, Repeats, as_reflector, check_memory
 
 
-@dataclass(frozen=True)
-class Progress:
+@dataclass
+class _Task:
     """All that the wrapper knows of the task in hand."""
 
-    attempt: Attempt
-    """The latest one, with the truth in it."""
-    trial: int
-    reflections: tuple[str, ...]
-    """Every one written on this task."""
     seed: int | None
     options: Mapping[str, Any]
-    ended: bool = False
-    reflected: bool = False
-    earlier: tuple[tuple[str, ...], ...] = ()
-    """The actions of each trial before this one."""
+    notebook: Notebook
+    episode: Episode
+    trial: int = 1
+    repeats: Repeats = field(default_factory=Repeats)
 
 
 class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstructorArgs):
@@ -71,11 +62,10 @@ class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstruc
         inject: Iterable[str] = ("reflections",),
     ) -> None:
         check_count("max_trials", max_trials)
-        self._inject = injection.check_names(inject)
-        if evaluator is not None and (isinstance(evaluator, type) or not callable(evaluator)):
-            raise InputError(f"evaluator must be a function or an instance, (attempt) -> bool, not {evaluator!r}.")
-        if memory is not None and not isinstance(memory, Memory):
-            raise InputError(f"memory needs remember() and recall(), as SlidingWindow(3) has. Got {memory!r}.")
+        self._inject = check_inject(inject)
+        self._evaluator = RewardEvaluator() if evaluator is None else evaluator
+        check_evaluator(self._evaluator)
+        check_memory(memory)
         gym.utils.RecordConstructorArgs.__init__(
             self,
             reflector=reflector,
@@ -86,38 +76,37 @@ class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstruc
             _disable_deepcopy=True,  # Clients and locks cannot be copied.
         )
         gym.Wrapper.__init__(self, env)
-        if isinstance(reflector, Model) or not (reflector is None or callable(reflector)):
-            reflector = LLMReflector(reflector)
-        has_a_reader = "reflections" in self._inject or memory is not None
-        self._reflector = reflector if has_a_reader else None
-        self._evaluator = RewardEvaluator() if evaluator is None else evaluator
+        self._reflector = None if reflector is None else as_reflector(reflector)
+        if "reflections" not in self._inject and memory is None:
+            self._reflector = None  # Nobody would read what it writes.
         self._memory = SlidingWindow() if memory is None else memory
         self.max_trials = max_trials
-        self.observation_space = copy.copy(_TEXT)  # Much cheaper than a new one, and a run makes many.
+        self.observation_space = UnicodeText()
         self._seeds = random.Random()
-        self._progress: Progress | None = None
-        self._injected: injection.Injected = {}
+        self._task: _Task | None = None
 
     @property
     def attempt(self) -> Attempt | None:
         """The latest attempt as the evaluator sees it, with its verdict once it has ended."""
-        return self._visible(self._progress.attempt) if self._progress else None
+        return self._task.episode.visible if self._task else None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         options = dict(options or {})
         retry = options.pop("retry", None)
         names_a_task = seed is not None or options.get("task_id") is not None
-        last = self._progress
+        task = self._task
         if retry and names_a_task:
             raise InputError("retry=True plays the same task again, so it cannot go with a seed or a task_id.")
-        if last is None or not last.ended:
+        if task is None or not task.episode.attempt.finished:
             if retry:
                 raise InputError("retry=True needs a finished attempt. Play one to its end first.")
         elif retry or (retry is None and not names_a_task):
-            last = self._judged(last)  # Only has work to do if the evaluator raised in the last step.
-            if retry or self._will_retry(last):
-                return self._start_again(self._reflected(last), options)
-        elif retry is None and self._will_retry(last):
+            if task.episode.attempt.verdict is None:  # The evaluator raised in the last step.
+                task.episode.judge()
+                self._close(task)
+            if retry or self._will_retry(task):
+                return self._start_again(task, options)
+        elif retry is None and self._will_retry(task):
             warnings.warn(
                 "A seed or task_id starts afresh, so the pending retry is dropped. "
                 "Call reset() to retry, or add options={'retry': False} to move on.",
@@ -125,125 +114,46 @@ class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstruc
             )
         return self._start_afresh(seed, options)
 
-    def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
-        progress = self._progress
-        if progress is None or progress.ended:
+    def step(self, action: str) -> Step:
+        task = self._task
+        if task is None or task.episode.attempt.finished:
             raise gym.error.ResetNeeded("No trial is running. Call reset() first.")
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        attempt = replace(
-            progress.attempt,
-            steps=(
-                *progress.attempt.steps,
-                (action if isinstance(action, str) else str(action), observation),
-            ),
-            terminated=bool(terminated),
-            reward=(progress.attempt.reward or 0.0) + float(reward),
-            success=bool(info["success"]) if "success" in info else None,
-            final_info=dict(info),
-        )
-        progress = self._progress = replace(progress, attempt=attempt, ended=bool(terminated or truncated))
-        should_stop = getattr(self._evaluator, "should_stop", None)
-        if progress.ended:
-            progress = self._judged(progress)
-        elif should_stop is not None and (reason := should_stop(self._visible(attempt))):
-            progress, truncated = self._cut_short(progress, str(reason)), True
-        return observation, reward, terminated, truncated, self._info(progress, info)
+        observation, reward, terminated, truncated, info = task.episode.step(action)
+        if task.episode.attempt.finished:
+            self._close(task)
+        return observation, reward, terminated, truncated, self._info(task, info)
 
     def _start_afresh(self, seed: int | None, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         if seed is not None:
             self._seeds.seed(int(seed))
-        elif self._progress is None or "task_id" not in self._progress.attempt.info:
+        elif self._task is None or "task_id" not in self._task.episode.attempt.info:
             seed = self._seeds.getrandbits(31)  # Without a task id, a seed is the only way back to this task.
-        observation, info = self.env.reset(seed=seed, options=options or None)
-        if not isinstance(observation, str):
-            raise TypeError(
-                f"ReflexionWrapper needs text observations, but the env gave {type(observation).__name__}. "
-                "Turn them into str first, for example with gymnasium.wrappers.TransformObservation."
-            )
-        return self._begin(Progress(_blank(observation, info), 1, (), seed, options), None)
+        start = start_of(*self.env.reset(seed=seed, options=options or None))
+        notebook = Notebook(self._reflector, self._memory, self._inject)
+        episode = Episode(self.env, self._evaluator, start, notebook.notes(start, None))
+        self._task = _Task(seed, options, notebook, episode)
+        return episode.opening, self._info(self._task, start.info)
 
-    def _start_again(self, last: Progress, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        options = {**last.options, **options}
-        if "task_id" in last.attempt.info:
-            task_id = last.attempt.info["task_id"]
-            observation, info = self.env.reset(options={**options, "task_id": task_id})
-            same, fix = info.get("task_id") == task_id, "Its reset() must honour options['task_id']."
+    def _start_again(self, task: _Task, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        last, options = task.episode.visible, {**task.options, **options}
+        task.notebook.reflect(last)
+        if "task_id" in last.info:
+            start = start_of(*self.env.reset(options={**options, "task_id": last.info["task_id"]}))
         else:
-            observation, info = self.env.reset(seed=last.seed, options=options or None)
-            same, fix = (
-                observation == last.attempt.task,
-                "Make reset(seed=...) repeatable, or put a task_id in info.",
-            )
-        if not same:
-            raise InputError(f"Cannot retry: the env gave a different task when asked for the same one. {fix}")
-        progress = Progress(_blank(observation, info), last.trial + 1, last.reflections, last.seed, last.options)
-        return self._begin(replace(progress, earlier=(*last.earlier, actions_of(last.attempt.steps))), last.attempt)
+            start = start_of(*self.env.reset(seed=task.seed, options=options or None))
+        check_same_task(last, start)
+        task.episode = Episode(self.env, self._evaluator, start, task.notebook.notes(start, last))
+        task.trial += 1
+        return task.episode.opening, self._info(task, start.info)
 
-    def _begin(self, progress: Progress, previous: Attempt | None) -> tuple[str, dict[str, Any]]:
-        attempt = progress.attempt
-        recalled = tuple(self._memory.recall(replace(attempt, reflections=progress.reflections)))
-        self._progress = replace(progress, attempt=replace(attempt, reflections=recalled))
-        self._injected = injection.select(self._inject, previous, recalled)
-        return injection.in_front(self._injected, attempt.task), self._info(progress, attempt.info)
+    def _close(self, task: _Task) -> None:
+        episode = task.episode
+        episode.attempt = replace(episode.attempt, repeats=task.repeats.number_of(episode.attempt.steps))
+        task.notebook.observe(episode.visible)
 
-    def _judged(self, progress: Progress) -> Progress:
-        if progress.attempt.verdict is not None:
-            return progress
-        if progress.attempt.terminated and ends_on_success(self.env):
-            return self._end(progress, Verdict(True, 1.0, "The task is done."))
-        return self._end(progress, judge(self._evaluator, self._visible(progress.attempt)))
+    def _will_retry(self, task: _Task) -> bool:
+        verdict = task.episode.attempt.verdict
+        return verdict is not None and not verdict.passed and task.trial < self.max_trials
 
-    def _cut_short(self, progress: Progress, reason: str) -> Progress:
-        return self._end(progress, Verdict(False, feedback=reason))
-
-    def _end(self, progress: Progress, verdict: Verdict) -> Progress:
-        attempt = replace(progress.attempt, verdict=verdict, repeats=repeated(progress.attempt.steps, progress.earlier))
-        self._progress = replace(progress, attempt=attempt, ended=True)
-        if observe := getattr(self._memory, "observe", None):
-            observe(self._visible(attempt))
-        return self._progress
-
-    def _reflected(self, progress: Progress) -> Progress:
-        """Kept as soon as it is written, so that a `reset` that fails later does not pay for it twice."""
-        if self._reflector is None or progress.reflected:
-            return progress
-        attempt = self._visible(progress.attempt)
-        reflection = self._reflector(attempt)
-        if not isinstance(reflection, str):
-            raise TypeError(f"A reflector must return a str, not {type(reflection).__name__}.")
-        written = (reflection.strip(),) if reflection.strip() else ()
-        self._progress = replace(progress, reflections=progress.reflections + written, reflected=True)
-        if written:
-            self._memory.remember(attempt, written[0])
-        return self._progress
-
-    def _will_retry(self, progress: Progress) -> bool:
-        verdict = progress.attempt.verdict
-        return verdict is not None and not verdict.passed and progress.trial < self.max_trials
-
-    def _visible(self, attempt: Attempt) -> Attempt:
-        if is_oracle(self._evaluator):
-            return attempt
-        return replace(attempt, reward=None, success=None, final_info=None)
-
-    def _info(self, progress: Progress, info: Mapping[str, Any]) -> dict[str, Any]:
-        injected = {name: text if isinstance(text, str) else list(text) for name, text in self._injected.items()}
-        return {**info, **injected, "trial": progress.trial, "will_retry": self._will_retry(progress)}
-
-
-def ends_on_success(env: gym.Env[str, str]) -> bool:
-    """Whether the end of an episode gives a win away, as in a game. Any evaluator is then an oracle."""
-    return bool(env.metadata.get("terminates_only_on_success"))
-
-
-def actions_of(steps: Steps) -> tuple[str, ...]:
-    return without_reasoning(action for action, _ in steps)
-
-
-def repeated(steps: Steps, earlier: Sequence[tuple[str, ...]]) -> int | None:
-    actions = actions_of(steps)
-    return earlier.index(actions) + 1 if actions in earlier else None
-
-
-def _blank(observation: str, info: Mapping[str, Any]) -> Attempt:
-    return Attempt(observation, str(info.get("instructions", "")), dict(info))
+    def _info(self, task: _Task, info: Mapping[str, Any]) -> dict[str, Any]:
+        return {**info, **task.episode.notes.as_info(), "trial": task.trial, "will_retry": self._will_retry(task)}

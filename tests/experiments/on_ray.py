@@ -20,6 +20,13 @@ from reflexion_gym import ReActAgent
 def agent(model):
     pathlib.Path({folder!r}, "pids", str(os.getpid())).touch()
     return ReActAgent(model)
+
+def hints(task):
+    attempt = task.attempt()
+    yield attempt
+    while not attempt.verdict.passed:
+        hint = task.model("hinter").complete([{{"role": "user", "content": str(attempt)}}])
+        yield (attempt := task.attempt(notes=[hint.text]))
 """
 
 
@@ -39,10 +46,11 @@ if __name__ == "__main__":
         Path("pids").mkdir()
         Path("mine.py").write_text(AGENT.format(folder=sys.argv[1]))
         env = "tests.experiments.quiz:quiz"
-        compare(env, env_args={"size": 20}, model="any", agent="mine:agent", trials=3, out="local")
+        arms = "retry,reflexion,hints=mine:hints"
+        compare(env, env_args={"size": 20}, model="any", agent="mine:agent", arms=arms, trials=3, out="local")
         endpoint.requests.clear()
         options = "--env-arg size=20 --model any --agent mine:agent --trials 3 --ray auto --out ray --debug"
-        status = main(["compare", env, *options.split()])
+        status = main(["compare", env, "--arms", arms, *options.split()])
         Path("requests").write_text(str(len(endpoint.requests)))
         ray.shutdown()
     sys.exit(status)

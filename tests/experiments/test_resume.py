@@ -141,7 +141,7 @@ def test_each_retry_and_each_seed_is_a_fresh_sample(endpoint, tmp_path):
         ({"evaluator": "heuristic"}, 'evaluator was "reward" and is now "heuristic"'),
         ({"seed": 1}, "seed was 0 and is now 1"),
         ({"env": TaskEnv(["Another task"], lambda task, answer: True)}, "the data of 1 of its tasks has changed"),
-        ({"env": TaskEnv(["Task 0"], lambda task, answer: True)}, "a change to the env"),
+        ({"env": TaskEnv(["Task 0"], lambda task, answer: False)}, "a change to the env"),
     ],
 )
 def test_a_conflict_is_refused_by_name_and_harms_nothing(tmp_path, change, message):
@@ -185,7 +185,12 @@ def edited(text):
     ("part", "make", "one", "other"),
     [
         ("env", lambda each: gym.make("ReflexionHotpotCoT-v0", split="practice", context=each), "none", "gold"),
-        ("env", lambda each: gym.wrappers.TransformAction(quiz(), each, None), lambda a: a, lambda a: a.lower()),
+        (
+            "env",
+            lambda each: gym.wrappers.TransformAction(quiz(), each, None),
+            lambda a: a,
+            lambda a: "right" if a == "wrong" else "wrong",
+        ),
         ("agent", lambda each: partial(constant, answer=each), "wrong", "right"),
         ("agent", edited, "SETTING = {'depth': 1}", "SETTING = {'depth': 2}"),
         ("evaluator", lambda each: SelfConsistency(ScriptedModel(learner), samples=each), 1, 2),

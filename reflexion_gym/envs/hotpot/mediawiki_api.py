@@ -19,7 +19,7 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from filelock import FileLock, Timeout
 
-from reflexion_gym.core import cache
+from reflexion_gym.core import cache, spending
 from reflexion_gym.core.errors import DownloadError, InputError, RejectedError
 from reflexion_gym.core.retry_after import seconds_to_wait
 
@@ -85,7 +85,7 @@ class Api:
     def _fetch(self, url: str, read: Callable[[str], T]) -> T:
         for tried in range(TRIES):
             try:
-                with self._turn():
+                with self._turn(), spending.free_of_charge():
                     return read(self._get(url))
             except (_TryAgainError, OSError, http.client.HTTPException) as error:
                 reason = str(error)

@@ -25,17 +25,18 @@ def bill(usage: Iterable[Usage], prices: Mapping[str, Price | None]) -> dict[str
 
 def arm_cost(results: Results, arm: str) -> dict[str, Any]:
     """Each arm is charged for the shared first trial."""
-    prices = results.settings["prices"]
+    prices = results.settings.prices
     runs = list(results.runs(arm))
     by_trial = [
         [each for scores in runs for score in scores[trial : trial + 1] for each in score.usage]
-        for trial in range(results.settings["trials"])
+        for trial in range(results.settings.trials)
     ]
     usage = [each for calls in by_trial for each in calls]
+    roles = dict.fromkeys([*ROLES, *sorted({each.role for each in usage})])
     added = [bill(calls, prices) for calls in by_trial]
     return {
         **bill(usage, prices),
-        "by_role": {role: bill((each for each in usage if each.role == role), prices) for role in ROLES},
+        "by_role": {role: bill((each for each in usage if each.role == role), prices) for role in roles},
         "per_task_by_trial": {
             unit: _running([each[unit] for each in added], len(runs)) for unit in ("tokens", "dollars")
         },

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reflexion_gym.experiments.run.defaults import DEFAULTS
-
 _MEMORY_ARMS = ("retry", "last-attempt", "reflexion", "last-attempt+reflexion")
 FIRST_ATTEMPT = "first attempt"
 
@@ -24,16 +22,20 @@ class Experiment:
     arms: tuple[str, ...] = ("retry", "reflexion")
     env_args: Mapping[str, Any] = field(default_factory=dict)
     caveat: str = ""
+    agent: str = "react"
 
 
 def _code(env: str, split: str, tasks: int, first: float, reflexion: float, **changes: Any) -> Experiment:
     solved = {FIRST_ATTEMPT: first, "reflexion": reflexion}
-    return replace(Experiment(env, split, tasks, "self-tests", 5, "GPT-4", solved), **changes)
+    return replace(Experiment(env, split, tasks, "self-tests", 5, "GPT-4", solved, agent="code"), **changes)
 
 
 def _hotpot(env: str, solved: Mapping[str, float], **changes: Any) -> Experiment:
     caveat = "The figures are those of its logs at trial 5. Its retries were at temperature 0."
-    return replace(Experiment(env, "paper100", 100, "reward", 5, "GPT-3.5", solved, caveat=caveat), **changes)
+    agent = "cot" if env == "ReflexionHotpotCoT-v0" else "react"
+    return replace(
+        Experiment(env, "paper100", 100, "reward", 5, "GPT-3.5", solved, caveat=caveat, agent=agent), **changes
+    )
 
 
 _ALFWORLD = Experiment(
@@ -113,5 +115,5 @@ def experiment_of(summary: Mapping[str, Any]) -> Experiment | None:
     ours = (*(summary[name] for name in ("env", "split", "evaluator", "trials")), len(summary["task_ids"]), env_args)
     for each in EXPERIMENTS.values():
         if ours == (each.env, each.split, each.evaluator, each.trials, each.tasks, each.env_args):
-            return each if summary["agent"] == DEFAULTS[each.env].agent else None
+            return each if summary["agent"] == each.agent else None
     return None

@@ -49,7 +49,7 @@ def dollars(usage: Iterable[Usage], prices: Mapping[str, Price | None]) -> float
     """NaN if a count or a price is unknown."""
     total = 0.0
     for role, read, written in usage:
-        per_input, per_output = prices[role] or (math.nan, math.nan)
+        per_input, per_output = prices.get(role, prices["actor"]) or (math.nan, math.nan)
         total += (_known(read) * per_input + _known(written) * per_output) / 1e6
     return total
 

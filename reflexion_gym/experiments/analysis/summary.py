@@ -9,33 +9,35 @@ import numpy as np
 
 from reflexion_gym.core.cache import replacing
 from reflexion_gym.experiments.analysis import costs, statistics
+from reflexion_gym.experiments.analysis.pairs import pairs_of
 from reflexion_gym.experiments.analysis.results import Results, Score
 from reflexion_gym.experiments.analysis.verdict import verdict
-from reflexion_gym.experiments.run.defaults import LIKE_REFLEXION
 
 FORMAT = 1
 # By whether the evaluator passed the final attempt, and whether that was right.
 _CONFUSION = {(True, True): "TP", (False, True): "FN", (True, False): "FP", (False, False): "TN"}
-_ONLY_IN_THE_STORE = ("arms", "built_in_prompts", "code", "recalled")
+_ONLY_IN_THE_STORE = ("arms", "built_in_prompts", "recalled", "parts", "suspected", "began_in_format")
 
 
 def summarise(results: Results) -> dict[str, Any]:
     settings = results.settings
-    arms = {arm: _arm(results, arm) for arm in settings["arms"]}
-    refused = {name for arm in arms for scores in results.runs(arm) for score in scores for name in score.refused}
+    arms = {arm: _arm(results, arm) for arm in settings.arms}
+    refused = {name for conduct in results.conduct.values() for name in conduct.refused}
     summary = {
         "format": FORMAT,
-        **{name: value for name, value in settings.items() if name not in _ONLY_IN_THE_STORE},
+        **{name: value for name, value in settings.to_json().items() if name not in _ONLY_IN_THE_STORE},
         "arms": arms,
         "comparisons": _comparisons(results),
         "at_equal_cost": costs.at_equal_cost(arms),
-        "spent": costs.bill(results.paid, settings["prices"]),
+        "spent": costs.bill(results.paid, settings.prices),
         "refused": sorted(refused),
         "errors": {task: trace.strip().splitlines()[-1] for task, trace in results.errors.items()},
         "unfinished": results.unfinished,
     }
-    if "recall" in arms:
-        summary["tasks_that_recalled"] = sum(bool(settings.get("recalled", {}).get(task)) for task in results.scores)
+    if settings.recall and settings.arm_that_plays("recall"):
+        summary["tasks_that_recalled"] = sum(bool(settings.recalled.get(task)) for task in results.scores)
+    else:
+        del summary["recall"]
     return {**summary, "verdict": verdict(summary)}
 
 
@@ -49,7 +51,7 @@ def _latest(results: Results, arm: str, trial: int) -> list[Score]:
 
 
 def _solved(results: Results, scores: list[Score]) -> statistics.Solved:
-    return np.array([score.solved for score in scores], bool).reshape(-1, len(results.settings["seeds"]))
+    return np.array([score.solved for score in scores], bool).reshape(-1, len(results.settings.seeds))
 
 
 def _arm(results: Results, arm: str) -> dict[str, Any]:
@@ -57,14 +59,16 @@ def _arm(results: Results, arm: str) -> dict[str, Any]:
 
     def tasks(count: int) -> float:
         """With several seeds, a count is the mean over them."""
-        return count / len(settings["seeds"]) if len(settings["seeds"]) > 1 else count
+        return count / len(settings.seeds) if len(settings.seeds) > 1 else count
 
-    latest = [_latest(results, arm, trial + 1) for trial in range(settings["trials"])]
+    latest = [_latest(results, arm, trial + 1) for trial in range(settings.trials)]
     solved = [_solved(results, scores) for scores in latest]
     failures = [Counter(score.failure for score in scores if score.failure) for scores in latest]
-    judged = not settings["oracle"] and settings["arms"][arm]["evaluated"]
+    judged = not settings.oracle and settings.arms[arm].judged
     cells = Counter(_CONFUSION[score.passed, score.solved] for score in latest[-1])
     return {
+        "method": settings.arms[arm].method,
+        "judged": settings.arms[arm].judged,
         "tasks": len(results.scores),
         "solved_by_trial": [tasks(int(each.sum())) for each in solved],
         "interval_by_trial": [list(statistics.share_interval(each)) if each.size else [0.0, 1.0] for each in solved],
@@ -76,16 +80,12 @@ def _arm(results: Results, arm: str) -> dict[str, Any]:
 
 
 def _comparisons(results: Results) -> list[dict[str, Any]]:
-    """At the final trial: every arm against `retry` and `last-attempt`, and those built on `reflexion` against it."""
-    arms, trials = results.settings["arms"], results.settings["trials"]
+    """At the final trial."""
+    arms, trials = results.settings.arms, results.settings.trials
     if not results.scores:
         return []
     final = {arm: _solved(results, _latest(results, arm, trials)) for arm in arms}
-    pairs = [(arm, base) for base in ("retry", "last-attempt") for arm in arms if arm not in ("retry", base)]
-    pairs += [(arm, "reflexion") for arm in arms if arm in LIKE_REFLEXION[1:]]
-    pairs = [(arm, base) for arm, base in pairs if base in arms]
-    if trials == 1:  # Every arm but recall is then the same.
-        pairs = [(arm, base) for arm, base in pairs if arms[arm]["recalls"]][:1]
+    pairs = pairs_of(results)
     p_values = [statistics.paired_p(final[arm], final[base]) for arm, base in pairs]
     return [
         {

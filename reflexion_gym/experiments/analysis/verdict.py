@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reflexion_gym.experiments.analysis.costs import cost_unit
+from reflexion_gym.experiments.analysis.pairs import PAPER_ARMS
 
 ALPHA = 0.05
 NEGLIGIBLE = 0.05
@@ -24,8 +25,13 @@ def _finding(summary: Mapping[str, Any]) -> str:
         needed = "a second trial" if summary["trials"] == 1 else "the arm retry and one other"
         return f"there is nothing to compare: that needs {needed}"
     compared = [each["arm"] for each in summary["comparisons"]]
-    name = next((arm for arm in ("recall", "reflexion") if arm in compared), compared[0])
+    tested = [arm for arm in compared if arms[arm]["method"] != "placebo"]
+    name = next((arm for arm in ("recall", "reflexion", *tested) if arm in compared), compared[0])
     main, *others = (each for each in summary["comparisons"] if each["arm"] == name)
+    # The user's own methods are what the run is about, whichever arm leads.
+    for arm in dict.fromkeys(compared):
+        if arm != name and arms[arm]["method"] not in (*PAPER_ARMS, "placebo"):
+            others.append(next(each for each in summary["comparisons"] if each["arm"] == arm))
     unit = cost_unit(arms)
     cost = (
         f"{arms[name]['cost'][unit] / arms[main['baseline']]['cost'][unit]:.2f} times the {unit}"

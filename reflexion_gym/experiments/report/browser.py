@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reflexion_gym.experiments.analysis.results import Results, Score, arm_trials
-from reflexion_gym.experiments.store.records import Trial, jobs_of
+from reflexion_gym.experiments.store.records import Trial
 from reflexion_gym.experiments.store.store import Store
 
 CHUNK = 100
@@ -15,26 +15,28 @@ CHUNK = 100
 def index(results: Results) -> dict[str, Any]:
     settings = results.settings
     rows = []
-    for task_id, seed in jobs_of(settings):
+    for task_id, seed in settings.jobs:
         if task_id in results.scores:
-            arms = results.scores[task_id][settings["seeds"].index(seed)]
+            arms = results.scores[task_id][settings.seeds.index(seed)]
             marks = ["".join("✓" if score.solved else "✗" for score in scores) for scores in arms.values()]
-            tags = sorted({tag for arm, scores in arms.items() for tag in _tags(settings["arms"][arm], scores)})
+            tags = sorted(
+                {tag for arm, scores in arms.items() for tag in _tags(results.conduct[arm].notes > 0, scores)}
+            )
         else:
             marks, tags = [], ["error" if task_id in results.errors else "unfinished"]
-        rows.append([task_id + f" (seed {seed})" * (len(settings["seeds"]) > 1), marks, tags])
-    return {"arms": list(settings["arms"]), "chunk": CHUNK, "rows": rows}
+        rows.append([task_id + f" (seed {seed})" * (len(settings.seeds) > 1), marks, tags])
+    return {"arms": list(settings.arms), "chunk": CHUNK, "rows": rows}
 
 
-def _tags(arm: dict[str, Any], scores: list[Score]) -> Iterator[str]:
+def _tags(writes_notes: bool, scores: list[Score]) -> Iterator[str]:
     if not scores[0].solved and scores[-1].solved:
-        yield "fixed" if "reflections" in arm["inject"] else "lucky"
+        yield "fixed" if writes_notes else "lucky"
     if not scores[-1].solved:
         yield "broken" if any(score.solved for score in scores) else "unsolved"
 
 
 def chunks(store: Store, results: Results) -> Iterator[bytes]:
-    jobs = jobs_of(results.settings)
+    jobs = results.settings.jobs
     for start in range(0, len(jobs), CHUNK):
         tasks = [
             {

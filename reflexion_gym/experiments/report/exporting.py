@@ -12,7 +12,7 @@ from reflexion_gym.core.errors import unknown
 from reflexion_gym.core.terminal import printable
 from reflexion_gym.experiments.analysis.costs import bill
 from reflexion_gym.experiments.analysis.results import arm_trials
-from reflexion_gym.experiments.store.records import Trial, jobs_of
+from reflexion_gym.experiments.store.records import Trial
 from reflexion_gym.experiments.store.store import Store
 
 FORMATS = ("jsonl", "csv")
@@ -38,14 +38,14 @@ def export(folder: str | os.PathLike[str], *, format: str | None = None) -> list
 def _each_trial(store: Store) -> Iterator[tuple[dict[str, Any], Trial]]:
     """The shared first trial comes once under each arm, so that an arm's rows are whole."""
     settings = store.settings()
-    for job in jobs_of(settings):
+    for job in settings.jobs:
         for arm, trials in arm_trials(store, settings, job).items():
             for trial in trials:
                 yield {**job._asdict(), "arm": arm, "trial": trial.number}, trial
 
 
 def _trials(store: Store) -> Rows:
-    prices = store.settings()["prices"]
+    prices = store.settings().prices
     for place, trial in _each_trial(store):
         yield {
             **place,
@@ -53,11 +53,11 @@ def _trials(store: Store) -> Rows:
             "failure": trial.failure,
             "reward": trial.reward,
             **vars(trial.verdict),
-            "reflection": trial.lesson,
+            "reflection": trial.lesson or "",
             "observation": trial.observation,
             "steps": len(trial.steps),
             "scores": trial.scores,
-            **bill(trial.usage, prices),
+            **bill(trial.all_usage, prices),
         }
 
 

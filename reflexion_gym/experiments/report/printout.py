@@ -40,9 +40,9 @@ def _example(store: Store, results: Results) -> str:
     """The first reflection in the run's order. Choosing one that worked would flatter the method."""
     for task_id, seeds in results.scores.items():
         if any(len(scores) > 1 for scores in seeds[0].values()):
-            job = Job(task_id, results.settings["seeds"][0])
+            job = Job(task_id, results.settings.seeds[0])
             for arm, (first, *retries) in arm_trials(store, results.settings, job).items():
-                if retries and retries[0].lesson:
+                if retries and retries[0].lesson and results.settings.arms[arm].method != "placebo":
                     return (
                         f"Example: task {task_id} in the arm {arm}\n{_excerpt(first.observation)}\n\n"
                         f"{_trial(first)}\n\nLesson:\n{_excerpt(retries[0].lesson)}\n\n{_trial(retries[0])}"

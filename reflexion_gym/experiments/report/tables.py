@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from reflexion_gym.experiments.analysis.pairs import PAPER_ARMS
 from reflexion_gym.experiments.analysis.paper import FIRST_ATTEMPT, experiment_of
 from reflexion_gym.experiments.analysis.verdict import points
 
@@ -30,7 +31,7 @@ def tables(summary: Summary) -> list[Table]:
 def notes(summary: Summary) -> Iterator[str]:
     if (experiment := experiment_of(summary)) and experiment.caveat:
         yield f"About the paper's run: {experiment.caveat}"
-    if "recall" in summary["arms"]:
+    if "recall" in summary:
         yield (
             f"In the arm recall, {summary['tasks_that_recalled']:,} of the tasks read some of the "
             f"{summary['recall']['lessons']:,} stored lessons. What it cost to learn and embed those is not counted."
@@ -42,7 +43,17 @@ def notes(summary: Summary) -> Iterator[str]:
     if summary["refused"]:
         yield f"The endpoint refused {', '.join(summary['refused'])}, so calls went without."
     if summary["code_changed"]:
-        yield f"Edited during the run, so earlier trials used other code: the {', the '.join(summary['code_changed'])}."
+        yield (
+            "Edited during the run, or not checked, so earlier trials may have used other code: "
+            f"the {', the '.join(summary['code_changed'])}."
+        )
+    if summary["unchecked"]:
+        yield (
+            f"The run went on without a check for changes to the {', the '.join(summary['unchecked'])}, "
+            "since that would have needed the network or a model of its own."
+        )
+    if summary["oracle"] and (blind := [name for name, arm in summary["arms"].items() if not arm["judged"]]):
+        yield f"The oracle told the other arms when to stop, which is a great help, but not {', '.join(blind)}."
     if errors := summary["errors"]:
         task, error = next(iter(errors.items()))
         yield f"Not scored, because of an error: {len(errors)} of the tasks, such as {task} ({error})."
@@ -84,9 +95,9 @@ def _curves(summary: Summary) -> Table:
 def _paper(summary: Summary) -> Table:
     if (experiment := experiment_of(summary)) is None:
         return []
-    ours = {name: arm["pass_at_1"] for name, arm in summary["arms"].items()}
-    for name, arm in summary["arms"].items():
-        if name != "recall":
+    ours = {arm["method"]: arm["pass_at_1"] for arm in summary["arms"].values()}
+    for arm in summary["arms"].values():
+        if arm["method"] in PAPER_ARMS[:-1]:
             ours[FIRST_ATTEMPT] = arm["solved_by_trial"][0] / arm["tasks"]
     return [["Beside the paper", f"ours, {summary['model']}", f"the paper's, {experiment.model}"]] + [
         [name, f"{ours[name]:.1%}", f"{theirs:.1f}%"] for name, theirs in experiment.solved.items() if name in ours
@@ -116,10 +127,11 @@ def _differences(summary: Summary) -> Table:
 
 def _costs(summary: Summary) -> Table:
     equal = summary["at_equal_cost"]
-    rows = [["Cost", "tokens", "of reflection", "of evaluation", "dollars", "solved at equal cost"]]
+    rows = [["Cost", "tokens", "of the method", "of evaluation", "dollars", "solved at equal cost"]]
     for name, arm in summary["arms"].items():
         cost = arm["cost"]
-        counts = [cost["tokens"], *(cost["by_role"][role]["tokens"] for role in ("reflector", "evaluator"))]
+        own = [each["tokens"] for role, each in cost["by_role"].items() if role not in ("actor", "evaluator")]
+        counts = [cost["tokens"], None if None in own else sum(own), cost["by_role"]["evaluator"]["tokens"]]
         share = f"{equal['solved'][name]:.1%}" if equal else "unknown"
         rows.append([name, *map(_amount, counts), _amount(cost["dollars"], money=True), share])
     return rows

@@ -1,6 +1,6 @@
 """Plays jobs on a Ray cluster.
 
-Envs, agents and evaluators run there. What they want of the `Ledger` comes back to this process as the result of a
+Envs, agents and evaluators run there. What they want of the `Recorder` comes back to this process as the result of a
 remote call, so keys, the budget and the store stay here, no folder is shared, and a killed worker loses no reply.
 """
 
@@ -16,16 +16,17 @@ from typing import Any, cast
 
 from reflexion_gym.core import extras
 from reflexion_gym.core.errors import InputError, ReflexionGymError
-from reflexion_gym.experiments.run.metering import Ledger, Stopped
-from reflexion_gym.experiments.run.plan import Plan, task_hash
-from reflexion_gym.experiments.run.trials import Worker, play_job
+from reflexion_gym.experiments.run.job import Worker, play_job
+from reflexion_gym.experiments.run.plan import Plan
+from reflexion_gym.experiments.run.recording import Recorder, Stopped
+from reflexion_gym.experiments.run.tasks import task_hash
 from reflexion_gym.experiments.store.records import Job
 
 _DEATHS_PER_JOB = 3
 
 
-class _Seat:
-    """On a node: a thread that plays jobs, and whose ledger is at the other end of `exchange`."""
+class _RemoteWorker:
+    """On a node: a thread that plays jobs, and whose recorder is at the other end of `exchange`."""
 
     def __init__(self, plan: Plan) -> None:
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -53,25 +54,25 @@ class _Seat:
         while True:
             job, expected = self._inbox.get()
             try:
-                env = env or plan.make_env()
+                env = env or plan.parts.make_env()
                 if task_hash(env, job.task_id) != expected:
                     raise InputError(f"Task {job.task_id} differs on a Ray node. Give every node the same data.")
-                self._outbox.put((None, play_job(plan, env, job, cast(Ledger, self))))
+                self._outbox.put((None, play_job(plan, env, job, cast(Recorder, self))))
             except BaseException as error:
                 self._outbox.put((None, _portable(error)))
 
 
 class _Host:
-    """A Ray actor: one process with several seats."""
+    """A Ray actor: one process with several workers."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._seats: dict[int, _Seat] = {}
+        self._workers: dict[int, _RemoteWorker] = {}
 
-    def exchange(self, seat: int, message: object) -> Any:
-        if seat not in self._seats:
-            self._seats[seat] = _Seat(self._plan)
-        return self._seats[seat].exchange(message)
+    def exchange(self, worker: int, message: object) -> Any:
+        if worker not in self._workers:
+            self._workers[worker] = _RemoteWorker(self._plan)
+        return self._workers[worker].exchange(message)
 
 
 def _portable(error: BaseException) -> BaseException:
@@ -86,7 +87,7 @@ class Hosts:
         self._ray, self._hashes = ray, hashes
         actor = ray.remote(num_cpus=1, max_concurrency=workers + 1, scheduling_strategy="SPREAD")(_Host)
         self._start = partial(actor.remote, plan)
-        self._seats = itertools.count()
+        self._workers = itertools.count()
         self._lock = threading.Lock()
         try:
             self._hosts = [
@@ -99,19 +100,19 @@ class Hosts:
                 "your code's packages on every node, and make clients and locks inside your functions."
             ) from error
 
-    def hire(self) -> contextlib.AbstractContextManager[Worker]:
-        return contextlib.nullcontext(partial(self._play, next(self._seats)))
+    def start_worker(self) -> contextlib.AbstractContextManager[Worker]:
+        return contextlib.nullcontext(partial(self._play, next(self._workers)))
 
     def close(self) -> None:
         for host in self._hosts:
             self._ray.kill(host)
 
-    def _play(self, seat: int, job: Job, ledger: Ledger) -> str | None:
-        place = seat % len(self._hosts)
+    def _play(self, worker: int, job: Job, recorder: Recorder) -> str | None:
+        place = worker % len(self._hosts)
         for _ in range(_DEATHS_PER_JOB):
             host = self._hosts[place]
             try:
-                return self._converse(host, seat, job, ledger)
+                return self._converse(host, worker, job, recorder)
             except self._ray.exceptions.RayActorError:
                 with self._lock:
                     if self._hosts[place] is host:
@@ -119,16 +120,16 @@ class Hosts:
                         self._hosts[place] = self._start()
         return f"Its Ray worker died {_DEATHS_PER_JOB} times."
 
-    def _converse(self, host: Any, seat: int, job: Job, ledger: Ledger) -> str | None:
+    def _converse(self, host: Any, worker: int, job: Job, recorder: Recorder) -> str | None:
         message: object = job, self._hashes[job.task_id]
         while True:
-            method, content = self._ray.get(host.exchange.remote(seat, message))
+            method, content = self._ray.get(host.exchange.remote(worker, message))
             if method is None:
                 if isinstance(content, BaseException):
                     raise content
                 return cast("str | None", content)
             try:
-                message = getattr(ledger, method)(*content)
+                message = getattr(recorder, method)(*content)
             except BaseException as error:
                 message = _portable(error)
 

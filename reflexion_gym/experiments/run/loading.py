@@ -1,4 +1,4 @@
-"""Turns the names on a command line into envs, agents and evaluators."""
+"""Turns the names on a command line into envs, agents, evaluators and methods."""
 
 import copy
 import functools
@@ -12,15 +12,16 @@ from typing import Any
 
 import gymnasium as gym
 
-from reflexion_gym.agents import Agent
+from reflexion_gym.agents import AGENTS
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.core.prompts import PromptFolder
+from reflexion_gym.core.protocols import Agent, Env, Evaluator, Model
 from reflexion_gym.envs import ENTRY_POINTS
-from reflexion_gym.evaluators import Evaluator
-from reflexion_gym.experiments.run.defaults import AGENTS, EVALUATORS, Kit
-from reflexion_gym.models import Model
+from reflexion_gym.evaluators import EVALUATORS
+from reflexion_gym.methods import METHODS, Method
+from reflexion_gym.methods.context import check_method
+from reflexion_gym.models.names import DefaultModel
 
-Env = gym.Env[str, str]
 EnvSource = str | Env | Callable[..., Env]
 
 
@@ -29,6 +30,24 @@ def env_class(env_id: str) -> Any:
     if env_id not in ENTRY_POINTS:
         raise unknown("env", env_id, ENTRY_POINTS)
     return _import("env", ENTRY_POINTS[env_id], ())
+
+
+def layers(env: Env) -> list[Env]:
+    """The env's wrappers from the outside in, and the env itself."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
+def find(kind: str, source: object, built_in: Mapping[str, Any]) -> Any:
+    """The built-in part of that name, what a `module:name` stands for, or else `source` itself."""
+    if not isinstance(source, str):
+        return source
+    return built_in[source] if source in built_in else _import(kind, source, built_in)
+
+
+def method(source: str | Method) -> Method:
+    found: Method = find("arm", source, METHODS)
+    check_method(found)
+    return found
 
 
 def env_factory(source: EnvSource, arguments: dict[str, Any]) -> Callable[[], Env]:
@@ -53,7 +72,7 @@ def env_factory(source: EnvSource, arguments: dict[str, Any]) -> Callable[[], En
 def agent_factory(
     source: str | Callable[[Model], Agent], prompts: PromptFolder, arguments: Mapping[str, Any]
 ) -> Callable[[Model], Agent]:
-    factory: Any = (AGENTS.get(source) or _import("agent", source, AGENTS)) if isinstance(source, str) else source
+    factory = find("agent", source, AGENTS)
     if not callable(factory):
         raise InputError(f"An agent is a name or a function of the model, not {factory!r}.")
     built_in = factory in AGENTS.values()
@@ -68,21 +87,35 @@ def agent_factory(
     return functools.partial(factory, **{"prompts": prompts, **arguments} if built_in else arguments)
 
 
-def evaluator_factory(source: str | Callable[..., Any], arguments: Mapping[str, Any]) -> Callable[[Kit], Evaluator]:
-    """A function is the evaluator itself, unless it takes an argument called `model`."""
-    make: Any = (
-        (EVALUATORS.get(source) or _import("evaluator", source, EVALUATORS)) if isinstance(source, str) else source
-    )
+def evaluator_factory(
+    source: str | Callable[..., Any], arguments: Mapping[str, Any]
+) -> Callable[[PromptFolder, Model, int], Evaluator]:
+    """A class makes the evaluator, and so does a function that can be called with just a `model`. Any other is one."""
+    make = find("evaluator", source, EVALUATORS)
     if not callable(make):
         raise InputError(f"An evaluator is a function (attempt) -> bool or Verdict, not {make!r}.")
     built_in = make in EVALUATORS.values()
     _check_arguments("evaluator", make, arguments, strict=built_in)
     parameters = inspect.signature(make).parameters
-    if built_in or isinstance(make, type) or "model" in parameters:
-        return lambda kit: make(**{k: v for k, v in vars(kit).items() if k in parameters} | dict(arguments))
+    needed = {name for name, each in parameters.items() if each.default is each.empty and not _is_variadic(each)}
+    from_run = ("prompts", "model", "seed")
+    if built_in or isinstance(make, type) or ("model" in parameters and needed <= {*from_run, *arguments}):
+        wanted = [name for name in from_run if name in needed or _is_left_open(parameters.get(name))]
+        return lambda *values: make(
+            **{name: value for name, value in zip(from_run, values, strict=True) if name in wanted} | dict(arguments)
+        )
     if arguments:
         raise InputError("This evaluator is already made, so it takes no arguments. Give its class instead.")
-    return lambda kit: make
+    return lambda prompts, model, seed: make
+
+
+def _is_variadic(parameter: inspect.Parameter) -> bool:
+    return parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+
+
+def _is_left_open(parameter: inspect.Parameter | None) -> bool:
+    """Any other default is the evaluator's own choice."""
+    return parameter is not None and (parameter.default is None or isinstance(parameter.default, DefaultModel))
 
 
 def _make(env_id: str, arguments: dict[str, Any]) -> Env:

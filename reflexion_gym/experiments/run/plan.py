@@ -1,81 +1,137 @@
-"""A comparison's settings, resolved into what plays it."""
+"""A comparison's arguments, checked and resolved into what plays it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
 from typing import Any
 
-from reflexion_gym.agents import Agent
+from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle
 from reflexion_gym.core.errors import InputError
-from reflexion_gym.core.prompts import PromptFolder
-from reflexion_gym.envs.base import TextEnv
-from reflexion_gym.evaluators import Evaluator
-from reflexion_gym.experiments.run import loading
-from reflexion_gym.experiments.run.defaults import Arm, Kit
-from reflexion_gym.experiments.run.loading import Env
+from reflexion_gym.core.notes import check_inject
+from reflexion_gym.core.prompts import Prompts, built_in
+from reflexion_gym.core.protocols import Model
+from reflexion_gym.experiments.run.identity import settings_of_env, settings_of_parts
+from reflexion_gym.experiments.run.parts import Parts, name_of
+from reflexion_gym.experiments.run.recording import Calls, RecordedModel
+from reflexion_gym.experiments.run.tasks import choose_tasks
 from reflexion_gym.experiments.store.records import Job, digest
-from reflexion_gym.models import Model
+from reflexion_gym.experiments.store.settings import ArmSettings, Settings, storable
+from reflexion_gym.methods.context import Defaults
+from reflexion_gym.models import OpenAIModel
 
-_SEEDED = "seed/"
+_NOT_SAMPLING = {
+    "api_key": "Set OPENAI_API_KEY instead, so that the key is never stored.",
+    "base_url": "Set OPENAI_BASE_URL instead.",
+    "temperature": "Use --temperature and --retry-temperature instead.",
+    "retry_temperature": "Use --retry-temperature instead.",
+    "seed": "Use --seed instead.",
+    "model": "Use --model instead.",
+}
+
+
+@dataclass(frozen=True)
+class Models:
+    """The real ones, which stay in the process that has the keys."""
+
+    actor: Model
+    reflector: Model
+    prices: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Plan:
     """All that a worker needs to play a job. It holds no model, so it can be sent to another machine."""
 
-    make_env: Callable[[], Env]
-    make_agent: Callable[[Model], Agent]
-    make_evaluator: Callable[[Kit], Evaluator]
-    model: str
-    reflector_model: str
-    arms: Mapping[str, Arm]
-    trials: int
-    memory: int
-    sampling: Mapping[str, Any]
-    """With `retry_temperature` among them."""
-    prompts: PromptFolder
-    recalled: Mapping[str, Sequence[str]]
-    """By task, the lessons from other tasks that the arm `recall` reads."""
+    parts: Parts
+    settings: Settings
+    model_args: Mapping[str, Any]
+    """As they were given. Those in `settings` have lost their secrets."""
+    evaluator_is_oracle: bool
+    is_rehearsal: bool = False
+    """It plays stored work again, to compare."""
+
+    def model(self, role: str, calls: Calls) -> RecordedModel:
+        """For an evaluator or a method. It may set its own temperature, since it may need samples that differ."""
+        name = self.settings.reflector_model if role == "reflector" else self.settings.model
+        return RecordedModel(name, role, calls, self.model_args, self.settings.sampling["temperature"])
+
+    def agent_model(self, calls: Calls) -> RecordedModel:
+        """The run's temperature wins, or an agent's own temperature=0 would turn plain retries into repeats."""
+        temperature = self.settings.sampling["temperature" if calls.trial == 1 else "retry_temperature"]
+        sampling = {**self.model_args, "temperature": temperature}
+        return RecordedModel(self.settings.model, "actor", calls, sampling, temperature)
+
+    def defaults(self, job: Job) -> Defaults:
+        recalled = tuple(self.settings.recalled.get(job.task_id, ()))
+        return Defaults(self.settings.memory, tuple(self.settings.inject), self.parts.sources.prompts, recalled)
 
 
-def make_plan(given: Mapping[str, Any]) -> Plan:
-    """From a run's settings, in which the env, agent, evaluator and arguments may be objects."""
-    source = {"data": given["data"]} if given["data"] is not None else {"split": given["named_split"]}
-    return Plan(
-        make_env=loading.env_factory(
-            given["env"], {k: v for k, v in source.items() if v is not None} | given["env_args"]
-        ),
-        make_agent=loading.agent_factory(given["agent"], given["prompts"], given["agent_args"]),
-        make_evaluator=loading.evaluator_factory(given["evaluator"], given["evaluator_args"]),
-        arms={name: Arm(**arm) for name, arm in given["arms"].items()},
-        recalled=given.get("recalled", {}),
-        **{name: given[name] for name in ("model", "reflector_model", "trials", "memory", "sampling", "prompts")},
-    )
+def make_plan(
+    parts: Parts,
+    models: Models,
+    model_args: Mapping[str, Any],
+    temperatures: Mapping[str, object],
+    *,
+    trials: int | None,
+    tasks: int | None,
+    seeds: range,
+) -> tuple[Plan, dict[str, str]]:
+    """The plan, and the hash of each chosen task."""
+    sources, model_args = parts.sources, dict(sorted(model_args.items()))
+    sampling = _sampling(model_args, temperatures)
+    evaluator = parts.make_evaluator(models.actor, seeds[0])
+    with parts.make_env() as env:
+        hashes = choose_tasks(env, tasks)
+        unjudged = [name for name, method in parts.methods.items() if not is_judged(method)]
+        if unjudged and ends_on_success(env):
+            raise InputError(
+                f"This env ends on a win, so it cannot be played without feedback. Leave out {unjudged[0]!r}."
+            )
+        data = sources.data
+        settings = Settings(
+            env=name_of(sources.env),
+            env_args=storable(sources.env_args),
+            named_split=sources.split,
+            data=storable(str(Path(data).expanduser().resolve()) if isinstance(data, str | os.PathLike) else data),
+            model=storable(_model_name(models.actor)),
+            reflector_model=storable(_model_name(models.reflector)),
+            prices=storable(models.prices),
+            sampling=storable(sampling),
+            agent=name_of(parts.agent),
+            agent_args=storable(sources.agent_args),
+            evaluator=name_of(parts.evaluator),
+            evaluator_args=storable(sources.evaluator_args),
+            memory=parts.defaults.memory,
+            prompts=Prompts(sources.prompts).replaced,
+            arms={name: ArmSettings(name_of(each), name not in unjudged) for name, each in sources.arms.items()},
+            trials=int(parts.defaults.trials if trials is None else trials),
+            seed=seeds[0],
+            seeds=list(seeds),
+            split=storable(getattr(env.unwrapped, "split", sources.split or "custom")),
+            data_hash=digest(hashes),
+            oracle=is_oracle(evaluator) or ends_on_success(env),
+            endpoints=[storable(repr(models.actor))] if isinstance(models.actor, OpenAIModel) else [],
+            built_in_prompts=built_in(),
+            task_ids=list(hashes),
+            inject=list(check_inject(parts.defaults.inject)),
+            parts=settings_of_parts(parts, models.actor, models.reflector) | settings_of_env(parts, env),
+        )
+    return Plan(parts, settings, model_args, is_oracle(evaluator)), hashes
 
 
-def choose_tasks(env: Env, count: int | None) -> dict[str, str]:
-    """The first `count` task ids of a fixed shuffle, each with a hash of its task."""
-    listed = getattr(env.unwrapped, "task_ids", None)
-    if listed is not None:
-        # Ordering by hash gives the same tasks from a file as from the split that it was saved from.
-        ids = sorted(map(str, listed), key=digest)[:count]
-    elif count is not None:
-        ids = [f"{_SEEDED}{number}" for number in range(count)]
-    else:
-        raise InputError("This env lists no task_ids, so its tasks are its seeds. Say how many with --tasks N.")
-    return {task_id: task_hash(env, task_id) for task_id in ids}
+def _model_name(model: Model) -> str:
+    return str(getattr(model, "name", type(model).__name__))
 
 
-def task_hash(env: Env, task_id: str) -> str:
-    if isinstance(env.unwrapped, TextEnv):
-        return digest(env.unwrapped.content(task_id))
-    return digest(env.reset(**reset_arguments(env, Job(task_id, 0)))[0])
-
-
-def reset_arguments(env: Env, job: Job) -> dict[str, Any]:
-    """What makes `env.reset` play the job's task."""
-    if isinstance(env.unwrapped, TextEnv):
-        return {"seed": job.seed, "options": {"task_id": job.task_id}}
-    if hasattr(env.unwrapped, "task_ids"):
-        own_id = next(each for each in env.unwrapped.task_ids if str(each) == job.task_id)
-        return {"seed": job.seed, "options": {"task_id": own_id}}
-    return {"seed": int(job.task_id.removeprefix(_SEEDED))}
+def _sampling(model_args: Mapping[str, Any], temperatures: Mapping[str, object]) -> dict[str, Any]:
+    for name in model_args.keys() & _NOT_SAMPLING.keys():
+        raise InputError(f"{name} is not a model argument. {_NOT_SAMPLING[name]}")
+    sampling = {}
+    for name, value in temperatures.items():
+        if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+            raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
+        sampling[name] = float(value)
+    return {**sampling, **model_args}

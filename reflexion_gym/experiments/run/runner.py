@@ -2,46 +2,47 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 from tqdm import tqdm
 
 from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError, RejectedError
 from reflexion_gym.experiments.run.budget import Budget
-from reflexion_gym.experiments.run.metering import Stopped
-from reflexion_gym.experiments.run.trials import Worker
-from reflexion_gym.experiments.store.records import Call, History, Job, Trial, Usage
+from reflexion_gym.experiments.run.job import Worker
+from reflexion_gym.experiments.run.recording import Stopped
+from reflexion_gym.experiments.store.records import Call, History, Job, Record, Usage
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.experiments.store.transcripts import write_transcript
 from reflexion_gym.models import Completion, Model
 
-Hire = Callable[[], AbstractContextManager[Worker]]
+StartWorker = Callable[[], AbstractContextManager[Worker]]
 
 
 class Runner:
-    """It is also the `Ledger` of its workers. `models` are by role."""
+    """It is also the `Recorder` of its workers."""
 
-    def __init__(self, store: Store, models: Mapping[str, Model], workers: int, budget: Budget | None) -> None:
-        self._store, self._models, self._workers, self._budget = store, models, workers, budget
+    def __init__(self, store: Store, model: Model, reflector: Model, workers: int, budget: Budget | None) -> None:
+        self._store, self.workers, self._budget = store, workers, budget
+        self._model, self._reflector = model, reflector
         self._change = threading.Condition()
         self._reason: BaseException | None = None
         self._in_flight = self._calls = 0
         if budget:
             budget.charge(store.usage())
 
-    def run(self, jobs: Sequence[Job], hire: Hire, *, quiet: bool) -> None:
+    def run(self, jobs: Sequence[Job], start_worker: StartWorker, *, quiet: bool) -> None:
         """Play `jobs`. If the run has to stop, calls in flight are stored before the reason is raised."""
         pending = iter(jobs)
         ended: list[threading.Event] = []
         with (
-            self._store.reserving(self._workers),
+            self._store.reserving(self.workers),
             tqdm(total=len(jobs), unit="task", disable=quiet, smoothing=0) as self._bar,
         ):
             try:
-                for _ in jobs[: self._workers]:
+                for _ in jobs[: self.workers]:
                     event = threading.Event()
-                    threading.Thread(target=self._work, args=(hire, pending, event), daemon=True).start()
+                    threading.Thread(target=self._work, args=(start_worker, pending, event), daemon=True).start()
                     ended.append(event)
                 self._wait(ended)
             except KeyboardInterrupt as interrupt:
@@ -59,7 +60,8 @@ class Runner:
         completion = None
         try:
             try:
-                completion = self._models[call.key.role].complete(call.messages, **call.sampling)
+                model = self._reflector if call.key.role == "reflector" else self._model
+                completion = model.complete(call.messages, **call.sampling)
             except ContextOverflowError:
                 completion = None
             try:
@@ -76,14 +78,16 @@ class Runner:
                     self._budget.charge([Usage(call.key.role, completion.input_tokens, completion.output_tokens)])
                 self._change.notify_all()
 
-    def add_trial(self, job: Job, trial: Trial) -> None:
-        self._store.add_trial(job, trial)
-        if self._budget and any(each.input_tokens is None for each in trial.usage):
+    def save(self, job: Job, record: Record) -> None:
+        self._store.add(job, record)
+        if self._budget and (unknown := [each for each in record.all_usage if each.input_tokens is None]):
             with self._change:
-                self._budget.charge(trial.usage)
+                self._budget.charge(unknown)
                 self._budget.check()
+
+    def check_running(self) -> None:
         if self._reason is not None:
-            raise Stopped  # An agent with a model of its own never asks for admission.
+            raise Stopped
 
     def _admit(self) -> None:
         with self._change:
@@ -94,7 +98,7 @@ class Runner:
                     except ReflexionGymError as error:
                         self._stop(error)
                         break
-                if self._in_flight < self._workers and (not self._budget or self._budget.has_room(self._in_flight)):
+                if self._in_flight < self.workers and (not self._budget or self._budget.has_room(self._in_flight)):
                     self._in_flight += 1
                     return
                 self._change.wait()
@@ -113,9 +117,9 @@ class Runner:
             self._reason = self._reason or reason
             self._change.notify_all()
 
-    def _work(self, hire: Hire, pending: Iterator[Job], ended: threading.Event) -> None:
+    def _work(self, start_worker: StartWorker, pending: Iterator[Job], ended: threading.Event) -> None:
         try:
-            with hire() as worker:
+            with start_worker() as worker:
                 while self._reason is None:
                     with self._change:
                         job = next(pending, None)

@@ -1,41 +1,56 @@
 """Lessons that pass from one run to another: `--learn` writes them, and the arm `recall` reads them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from reflexion_gym.core.errors import InputError, unknown
-from reflexion_gym.core.records import Attempt
-from reflexion_gym.experiments.analysis.results import arm_trials
-from reflexion_gym.experiments.run.plan import Plan, reset_arguments
-from reflexion_gym.experiments.store.records import Job, digest, jobs_of
+from reflexion_gym.experiments.run.plan import Plan
+from reflexion_gym.experiments.run.tasks import reset_to
+from reflexion_gym.experiments.store.records import Job, digest
+from reflexion_gym.experiments.store.settings import storable
 from reflexion_gym.experiments.store.store import Store
-from reflexion_gym.memory.database import Place
+from reflexion_gym.memory.database import Place, locate
 from reflexion_gym.memory.lessons import Lessons
 from reflexion_gym.memory.similarity import SimilarityMemory
 from reflexion_gym.memory.vectors import LessonSearch
+from reflexion_gym.methods import Method
 
 _ARGUMENTS = ("embedder", "count", "max_tokens", "min_similarity", "own")
 
 
-def _task(env: Any, job: Job) -> Attempt:
-    observation, info = env.reset(**reset_arguments(env, job))
-    return Attempt(observation, info=info)
-
-
 def learn(store: Store, plan: Plan, lessons: Lessons) -> None:
-    """Adds each reflection of the run, with the verdict on the trial that read it first."""
-    settings = store.settings()
-    with plan.make_env() as env:
-        for job in jobs_of(settings):
-            for arm, trials in arm_trials(store, settings, job).items():
-                for trial in trials:
+    """Adds each lesson of the run, with the verdict on the trial that read it first."""
+    arms = {name: arm for name, arm in plan.settings.arms.items() if arm.method != "placebo"}
+    with plan.parts.make_env() as env:
+        for job in plan.settings.jobs:
+            history = store.history(job)
+            for name, arm in arms.items():
+                for trial in history.of(name):
                     if trial.lesson:
-                        passed = trial.verdict.passed if plan.arms[arm].evaluated else None
-                        lessons.add(_task(env, job), trial.lesson, passed)
+                        lessons.add(reset_to(env, job), trial.lesson, trial.verdict.passed if arm.judged else None)
 
 
-class Recall:
-    """A frozen memory. Each task asks it once, and the run stores the answer, so workers and replays need no memory."""
+def with_recall_arm(arms: Mapping[str, str | Method], recall: Place | None) -> Mapping[str, str | Method]:
+    if "recall" not in arms.values():
+        return arms if recall is None else {**arms, "recall": "recall"}
+    if recall is None:
+        raise InputError("The arm recall needs a memory. Fill one with --learn DB, and give it as --recall DB.")
+    return arms
+
+
+def open_recall(recall: Place | None, arguments: Mapping[str, Any], learn: Place | None) -> "FrozenMemory | None":
+    if recall is None:
+        if arguments:
+            raise InputError("--recall-arg needs --recall.")
+        return None
+    if learn is not None and locate(learn) == locate(recall):
+        raise InputError("--recall reads a memory that must not change. Give --learn another.")
+    return FrozenMemory(recall, arguments)
+
+
+class FrozenMemory:
+    """Each task asks it once, and the run stores the answer, so workers and replays need no memory."""
 
     def __init__(self, place: Place, arguments: Mapping[str, Any]) -> None:
         for name in arguments.keys() - _ARGUMENTS:
@@ -45,20 +60,20 @@ class Recall:
             raise InputError(f"{lessons} holds no lessons. Fill it first, with --learn.")
         self._memory = SimilarityMemory(place, **arguments, frozen=True)
         embedder = LessonSearch(lessons, arguments.get("embedder")).embedder
-        self.settings = {**arguments, "embedder": embedder, "lessons": len(held), "content": digest(held)}
+        self.settings = storable({**arguments, "embedder": embedder, "lessons": len(held), "content": digest(held)})
 
-    def lessons_by_task(self, store: Store, plan: Plan) -> dict[str, list[str]]:
-        settings = store.settings()
-        played = store.task_hashes(played=True) if store.has_arm("recall") else {}
-        recalled = {task: lessons for task, lessons in settings.get("recalled", {}).items() if task in played}
-        with plan.make_env() as env:
-            for task_id in settings["task_ids"]:
+    def recall_for(self, store: Store, plan: Plan) -> Plan:
+        """The plan, with the lessons for each of its tasks."""
+        settings, played = plan.settings, store.task_hashes(played=True)
+        recalled = {task: lessons for task, lessons in settings.recalled.items() if task in played}
+        with plan.parts.make_env() as env:
+            for task_id in settings.task_ids:
                 if task_id not in recalled:
-                    recalled[task_id] = list(self._memory.recall(_task(env, Job(task_id, settings["seed"]))))
+                    recalled[task_id] = list(self._memory.recall(reset_to(env, Job(task_id, settings.seed))))
         if not any(recalled.values()):
             raise InputError(
                 "No task would recall a lesson: the memory has only their own, or none that is similar or short "
                 "enough. Learn on other tasks, or change --recall-arg min_similarity or max_tokens."
             )
-        store.configure({"recalled": recalled}, {})
-        return recalled
+        store.configure(settings := replace(settings, recalled=recalled))
+        return replace(plan, settings=settings)

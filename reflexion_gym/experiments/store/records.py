@@ -1,57 +1,21 @@
-"""What a run records: its settings, model calls and trials."""
+"""What a run records of each task: its model calls, its trials, and what each arm made of them."""
 
 import functools
 import hashlib
 import json
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
-from reflexion_gym.core.records import Reply, Verdict
-from reflexion_gym.models import Completion, Message
+from reflexion_gym.core.episode import Request
+from reflexion_gym.core.notes import Notes
+from reflexion_gym.core.records import Completion, Message, Reply, Verdict
 
 FIRST = "first"
-"""The arm under which trial 1 is stored. Every arm starts from it."""
+"""The arm under which the shared trial 1 is stored."""
 ROLES = ("actor", "reflector", "evaluator")
-
-
-class _Later(TypedDict, total=False):
-    recall: dict[str, Any]
-    recalled: dict[str, list[str]]
-    code_changed: list[str]
-    versions: list[dict[str, str]]
-
-
-class Settings(_Later):
-    """A run's settings as they are stored, in JSON. Most are the arguments of `compare`."""
-
-    env: str
-    env_args: dict[str, Any]
-    split: str
-    named_split: str | None
-    """The `split=` that the env is made with, if any. `split` is what it then says that it plays."""
-    data: Any
-    data_hash: str
-    task_ids: list[str]
-    model: str
-    reflector_model: str
-    endpoints: list[str]
-    prices: dict[str, Any]
-    sampling: dict[str, Any]
-    agent: str
-    agent_args: dict[str, Any]
-    evaluator: str
-    evaluator_args: dict[str, Any]
-    oracle: bool
-    code: dict[str, str]
-    """Fingerprints of the user's env, agent and evaluator."""
-    prompts: dict[str, str]
-    built_in_prompts: dict[str, str]
-    arms: dict[str, dict[str, Any]]
-    memory: int
-    trials: int
-    seed: int
-    seeds: list[int]
+"""Those of every run. A method may name more."""
 
 
 class Job(NamedTuple):
@@ -61,15 +25,12 @@ class Job(NamedTuple):
     seed: int
 
 
-def jobs_of(settings: Settings) -> list[Job]:
-    return [Job(task_id, seed) for task_id in settings["task_ids"] for seed in settings["seeds"]]
-
-
 class CallKey(NamedTuple):
     """Names a call within a job. A stored reply answers only the very call that it was given to."""
 
     arm: str
     trial: int
+    """A method's own calls are filed under the attempt that comes next."""
     role: str
     request: str
     """A hash of the messages and the sampling parameters."""
@@ -89,17 +50,26 @@ class Call:
 
 
 class Usage(NamedTuple):
-    """One call, as a trial is charged for it. A count that we could not see is `None`."""
+    """One call, as an arm is charged for it. A count that we could not see is `None`."""
 
     role: str
     input_tokens: int | None
     output_tokens: int | None
 
 
+def unseen(role: str) -> Usage:
+    """Stands for whatever a part has spent on a model of its own."""
+    return Usage(role, None, None)
+
+
 @dataclass(frozen=True)
 class Trial:
+    """One attempt. An arm's attempts are numbered from 1."""
+
     arm: str
     number: int
+    request: Request | None
+    """What the method asked for. Format 1 did not store it."""
     observation: str
     """The first one, as the agent saw it."""
     steps: tuple[tuple[str, str], ...]
@@ -107,38 +77,102 @@ class Trial:
     verdict: Verdict
     reward: float
     success: bool | None
-    reflections: tuple[str, ...]
-    """All that were written on this task before this trial."""
-    lesson: str
-    """The one written just before this trial, if any."""
+    lesson: str | None
+    """As in `Notes`."""
     failure: str
     """The class of failure. Empty if the task was solved."""
     scores: dict[str, float] = field(default_factory=dict)
     """The numbers in the env's last `info`."""
     usage: tuple[Usage, ...] = ()
+    """The calls of the agent and the evaluator."""
+    preparation: tuple[Usage, ...] = ()
+    """The method's calls since the attempt before."""
     refused: tuple[str, ...] = ()
+    finished: bool = True
+    submitted: str | None = None
 
     @property
     def solved(self) -> bool:
         return not self.failure
+
+    @property
+    def all_usage(self) -> tuple[Usage, ...]:
+        return self.preparation + self.usage
 
     def to_json(self) -> dict[str, Any]:
         steps = [
             {"action": action, "trace": getattr(action, "trace", ""), "observation": observation}
             for action, observation in self.steps
         ]
-        return {**vars(self), "steps": steps, "verdict": vars(self.verdict)}
+        request = self.request and {**vars(self.request), "notes": vars(self.request.notes)}
+        return {**vars(self), "request": request, "steps": steps, "verdict": vars(self.verdict)}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Trial":
         rebuilt: dict[str, Any] = {
+            "request": values["request"] and _request(**values["request"]),
             "steps": tuple((Reply(step["action"], step["trace"]), step["observation"]) for step in values["steps"]),
             "verdict": Verdict(**values["verdict"]),
-            "reflections": tuple(values["reflections"]),
-            "usage": tuple(Usage(sys.intern(role), *tokens) for role, *tokens in values["usage"]),
+            "usage": _usage(values["usage"]),
+            "preparation": _usage(values["preparation"]),
             "refused": tuple(values["refused"]),
         }
         return cls(**{**values, **rebuilt})
+
+
+class Round(NamedTuple):
+    """One yield of a method."""
+
+    attempt: int
+    """The number of the one that it yielded."""
+    usage: tuple[Usage, ...]
+    """All calls since the yield before."""
+
+
+@dataclass(frozen=True)
+class ArmResult:
+    """A method that has run to its end on one job."""
+
+    arm: str
+    trials: int
+    """The run's setting at the time. With another, the method is run again."""
+    shares_first: bool
+    attempts: int
+    rounds: tuple[Round, ...]
+    refused: tuple[str, ...] = ()
+
+    @property
+    def all_usage(self) -> tuple[Usage, ...]:
+        return tuple(each for round_ in self.rounds for each in round_.usage)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self)
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "ArmResult":
+        rounds = tuple(Round(attempt, _usage(usage)) for attempt, usage in values["rounds"])
+        return cls(**{**values, "rounds": rounds, "refused": tuple(values["refused"])})
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A value of `task.keep`. An arm's values are numbered from 1."""
+
+    arm: str
+    number: int
+    value: Any
+    spent: bool
+    """Computing it called a model that the run does not record."""
+
+    @property
+    def all_usage(self) -> tuple[Usage, ...]:
+        return (unseen("method"),) * self.spent
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self)
+
+
+Record = Trial | ArmResult | Kept
 
 
 @dataclass
@@ -146,12 +180,28 @@ class History:
     """What a job has done so far."""
 
     trials: dict[tuple[str, int], Trial] = field(default_factory=dict)
+    results: dict[str, ArmResult] = field(default_factory=dict)
+    kept: dict[tuple[str, int], Kept] = field(default_factory=dict)
     replies: dict[CallKey, Completion | None] = field(default_factory=dict)
 
-    def of(self, arm: str, own_start: bool) -> list[Trial]:
-        """An arm's trials in order, from the shared first one unless it has its own."""
-        arms = (arm,) if own_start else (FIRST, arm)
-        return sorted((t for t in self.trials.values() if t.arm in arms), key=lambda t: t.number)
+    def of(self, arm: str) -> list[Trial]:
+        """An arm's attempts in order, with the shared first one unless it has its own."""
+        result = self.results.get(arm)
+        shares_first = result.shares_first if result else (arm, 1) not in self.trials
+        key, found = (FIRST if shares_first else arm, 1), list[Trial]()
+        while key in self.trials and not (result and len(found) == result.attempts):
+            found.append(self.trials[key])
+            key = arm, len(found) + 1
+        return found
+
+
+def _usage(rows: Iterable[Any]) -> tuple[Usage, ...]:
+    return tuple(Usage(sys.intern(role), *tokens) for role, *tokens in rows)
+
+
+def _request(notes: dict[str, Any], prefix: list[str], max_steps: int | None) -> Request:
+    lists = {name: tuple(notes[name]) for name in ("inject", "reflections")}
+    return Request(Notes(**{**notes, **lists}), tuple(prefix), max_steps)
 
 
 def plain(value: object) -> object:

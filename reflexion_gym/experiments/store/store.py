@@ -5,18 +5,30 @@ import sqlite3
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import starmap
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from reflexion_gym.core.credentials import without_secret_names, without_secrets
 from reflexion_gym.core.errors import InputError, ReflexionGymError
-from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Settings, Trial, Usage, plain
+from reflexion_gym.core.records import Completion, Message
+from reflexion_gym.experiments.store import migration
+from reflexion_gym.experiments.store.records import (
+    ArmResult,
+    Call,
+    CallKey,
+    History,
+    Job,
+    Kept,
+    Record,
+    Trial,
+    Usage,
+    plain,
+)
 from reflexion_gym.experiments.store.reserve import Reserve
-from reflexion_gym.models import Completion, Message
+from reflexion_gym.experiments.store.settings import FORMAT, Settings
 
-FORMAT = 1
 FILE = "run.sqlite"
 
 # Whatever a model or user wrote is held as ASCII JSON, since SQLite refuses a lone surrogate.
@@ -31,6 +43,7 @@ CREATE TABLE calls (
 CREATE TABLE trials (
     task TEXT, seed INTEGER, arm TEXT, trial INTEGER, record TEXT NOT NULL, PRIMARY KEY (task, seed, arm, trial));
 CREATE TABLE errors (task TEXT, seed INTEGER, error TEXT NOT NULL, PRIMARY KEY (task, seed));
+{";".join(migration.TABLES_OF_FORMAT_2)};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -38,7 +51,7 @@ _ADD_CALL = "INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?,?,?,?)"
 
 
 class Store:
-    """Safe to share between threads. Use it in a `with` block."""
+    """Safe to share between threads. Use it in a `with` block. Only `create` upgrades an older format on disk."""
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder = folder
@@ -49,16 +62,22 @@ class Store:
         with self._guarded():
             self._db = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False, timeout=30)
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if create and version in (0, FORMAT):
-                # A commit then survives a killed process without waiting for the disk.
-                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-                if version == 0:
-                    self._db.executescript(_SCHEMA)
-            elif version != FORMAT:
+            if version > FORMAT or not (version or create):
                 self._db.close()
                 raise InputError(
                     f"{folder / FILE} has format {version}, and this version reads {FORMAT}. Upgrade reflexion-gym."
                 )
+            if create:
+                # A commit then survives a killed process without waiting for the disk.
+                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            elif version < FORMAT:
+                original, self._db = self._db, sqlite3.connect("", isolation_level=None, check_same_thread=False)
+                with closing(original):
+                    original.backup(self._db)
+            if version == 0:
+                self._db.executescript(_SCHEMA)
+            elif version == 1:
+                migration.upgrade(self._db)
 
     def __enter__(self) -> "Store":
         return self
@@ -68,9 +87,9 @@ class Store:
             self._db.close()
 
     def settings(self) -> Settings:
-        """Empty until the run is configured."""
-        rows = self._run("SELECT * FROM settings ORDER BY rowid")
-        return cast(Settings, {name: json.loads(value) for name, value in rows})
+        if not (stored := {name: json.loads(value) for name, value in self._run("SELECT * FROM settings")}):
+            raise InputError(f"The run in {self.folder} was stopped before it began. Run its comparison again.")
+        return Settings.from_json(stored)
 
     def task_hashes(self, *, played: bool = False) -> dict[str, str]:
         only = "WHERE task IN (SELECT task FROM calls UNION SELECT task FROM trials)" * played
@@ -82,12 +101,17 @@ class Store:
     def has_arm(self, arm: str) -> bool:
         return bool(self._run("SELECT 1 FROM trials WHERE arm = ? LIMIT 1", [arm]))
 
-    def configure(self, settings: Mapping[str, Any], task_hashes: Mapping[str, str]) -> None:
+    def configure(self, settings: Settings, task_hashes: Mapping[str, str] | None = None) -> None:
         with self._guarded(), self._db:
             self._db.execute("BEGIN")
-            rows = [(name, json.dumps(value)) for name, value in settings.items()]
+            rows = [(name, json.dumps(value)) for name, value in settings.to_json().items()]
             self._db.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
-            self._db.executemany("REPLACE INTO tasks VALUES (?, ?)", task_hashes.items())
+            self._db.executemany("REPLACE INTO tasks VALUES (?, ?)", (task_hashes or {}).items())
+
+    def played_jobs(self, limit: int) -> list[Job]:
+        """The first of those that have a trial."""
+        query = "SELECT task, seed FROM trials GROUP BY task, seed ORDER BY min(rowid) LIMIT ?"
+        return list(starmap(Job, self._run(query, [limit])))
 
     def count_trials(self) -> int:
         return int(self._run("SELECT count(*) FROM trials")[0][0])
@@ -135,9 +159,13 @@ class Store:
                 sent[key] = (sent[CallKey(*prompt["after"])] if prompt["shared"] else []) + prompt["messages"]
                 yield job, Call(key, model, sent[key], prompt["sampling"]), _completion(completion)
 
-    def add_trial(self, job: Job, trial: Trial) -> None:
-        record = json.dumps(trial.to_json(), default=plain)
-        self._run("INSERT OR IGNORE INTO trials VALUES (?,?,?,?,?)", (*job, trial.arm, trial.number, record))
+    def add(self, job: Job, record: Record) -> None:
+        text = json.dumps(record.to_json(), default=plain)
+        if isinstance(record, ArmResult):
+            self._run("REPLACE INTO results VALUES (?,?,?,?)", (*job, record.arm, text))
+        else:
+            table = "trials" if isinstance(record, Trial) else "kept"
+            self._run(f"REPLACE INTO {table} VALUES (?,?,?,?,?)", (*job, record.arm, record.number, text))
 
     def set_error(self, job: Job, error: str | None) -> None:
         """Record why a job crashed, or with `None` that it no longer does."""
@@ -150,11 +178,16 @@ class Store:
         return {Job(task, seed): json.loads(error) for task, seed, error in self._run("SELECT * FROM errors")}
 
     def history(self, job: Job, *, replies: bool = False) -> History:
-        history = History()
-        for (record,) in self._run("SELECT record FROM trials WHERE task = ? AND seed = ?", job):
-            trial = Trial.from_json(json.loads(record))
-            history.trials[trial.arm, trial.number] = trial
+        def records(table: str) -> list[Any]:
+            rows = self._run(f"SELECT record FROM {table} WHERE task = ? AND seed = ?", job)
+            return [json.loads(record) for (record,) in rows]
+
+        history = History(
+            {(each["arm"], each["number"]): Trial.from_json(each) for each in records("trials")},
+            {each["arm"]: ArmResult.from_json(each) for each in records("results")},
+        )
         if replies:
+            history.kept = {(each["arm"], each["number"]): Kept(**each) for each in records("kept")}
             query = "SELECT arm, trial, role, request, repeat, completion FROM calls WHERE task = ? AND seed = ?"
             history.replies = {CallKey(*key): _completion(text) for *key, text in self._run(query, job)}
         return history

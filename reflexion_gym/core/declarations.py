@@ -1,0 +1,47 @@
+"""What a part may say about itself, each by one optional attribute. We never guess these from its name or its code."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from reflexion_gym.core.protocols import Env
+
+NO_SETTINGS: Mapping[str, Any] = {}
+"""For a part's `settings`, which tell a run whether it is still the same part."""
+
+
+def is_oracle(evaluator: object) -> bool:
+    """It reads the env's true result."""
+    return bool(getattr(evaluator, "oracle", False))
+
+
+def asks_once_per_task(evaluator: object) -> bool:
+    """Its model calls depend on the task alone, so all attempts share them."""
+    return bool(getattr(evaluator, "asks_once_per_task", False))
+
+
+def is_judged(method: object) -> bool:
+    """It reads the evaluator's verdicts. If it does not, its attempts are not evaluated at all."""
+    return bool(getattr(method, "judged", True))
+
+
+def own_model(part: object) -> bool | None:
+    """Whether it calls a model that the run did not hand to it. `None` if it does not say."""
+    declared = getattr(part, "own_model", None)
+    return declared if isinstance(declared, bool) else None
+
+
+def is_recorded(model: object) -> bool:
+    """A run handed it out, and stores and charges its calls."""
+    return getattr(model, "recorded", False) is True
+
+
+def ends_on_success(env: Env) -> bool:
+    """The end of an episode gives a win away, as in a game. Any evaluator is then an oracle."""
+    return bool(env.metadata.get("terminates_only_on_success"))
+
+
+def submitted_answer(env: Env) -> str | None:
+    """The agent's answer as the env read it, if the env says."""
+    read = getattr(env.unwrapped, "submitted_answer", None)
+    answer = read() if callable(read) else None
+    return None if answer is None else str(answer)

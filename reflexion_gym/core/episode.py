@@ -1,0 +1,148 @@
+"""Plays and judges one episode. The wrapper, `compare` and `solve` all do that here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, SupportsFloat
+
+import numpy as np
+
+from reflexion_gym.core.declarations import ends_on_success, is_oracle, submitted_answer
+from reflexion_gym.core.errors import ContextOverflowError, InputError
+from reflexion_gym.core.notes import Notes
+from reflexion_gym.core.protocols import Agent, Env, Evaluator
+from reflexion_gym.core.records import UNJUDGED, Attempt, Verdict
+
+CONTEXT_LIMIT = "context limit"
+
+Step = tuple[str, SupportsFloat, bool, bool, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a method asks of one attempt."""
+
+    notes: Notes = field(default_factory=Notes)
+    prefix: tuple[str, ...] = ()
+    max_steps: int | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.notes and not self.prefix and self.max_steps is None
+
+
+class CutShort(Exception):
+    """The attempt fails here. The text is the reason, with its class in front of a colon."""
+
+
+def start_of(observation: object, info: Mapping[str, Any]) -> Attempt:
+    """An attempt with no steps yet, from what `env.reset` returned."""
+    if not isinstance(observation, str):
+        raise TypeError(
+            f"Reflexion needs text observations, but the env gave {type(observation).__name__}. "
+            "Turn them into str first, for example with gymnasium.wrappers.TransformObservation."
+        )
+    return Attempt(observation, str(info.get("instructions", "")), dict(info))
+
+
+def check_same_task(first: Attempt, again: Attempt) -> None:
+    if "task_id" in first.info:
+        same, fix = again.info.get("task_id") == first.info["task_id"], "Its reset() must honour options['task_id']."
+    else:
+        same, fix = again.task == first.task, "Make reset(seed=...) repeatable, or put a task_id in info."
+    if not same:
+        raise InputError(f"Cannot retry: the env gave a different task when asked for the same one. {fix}")
+
+
+def check_evaluator(evaluator: object) -> None:
+    if isinstance(evaluator, type) or not callable(evaluator):
+        raise InputError(f"evaluator must be a function or an instance, (attempt) -> bool, not {evaluator!r}.")
+
+
+def judge(evaluator: Evaluator, attempt: Attempt) -> Verdict:
+    """The evaluator's answer as a `Verdict` of plain Python values."""
+    answer: object = evaluator(attempt)
+    verdict = answer if isinstance(answer, Verdict) else Verdict(answer)  # type: ignore[arg-type]
+    # By truthiness a score of 0.1 or the text "FAIL" would pass, and a forgotten return would fail.
+    if not isinstance(verdict.passed, bool | np.bool_):
+        raise TypeError(
+            f"An evaluator must return a bool or a Verdict whose `passed` is one, not {answer!r}. For a scalar, "
+            "return Verdict(score >= threshold, score). To read attempt.success or .reward, set `oracle = True` on it."
+        )
+    score = verdict.score if answer is verdict else verdict.passed
+    return Verdict(bool(verdict.passed), float(score), str(verdict.feedback))
+
+
+class Episode:
+    """One attempt on an env that has just been reset to `start`. With no evaluator, nothing judges it."""
+
+    def __init__(self, env: Env, evaluator: Evaluator | None, start: Attempt, notes: Notes) -> None:
+        self._env, self._evaluator, self.notes = env, evaluator, notes
+        self.attempt = replace(start, reflections=notes.reflections)
+        """With the truth in it."""
+        self.opening = notes.in_front_of(start.task)
+        """The first observation, as the agent is shown it."""
+        self.stopped_for = ""
+        """Why it was cut short, if it was."""
+
+    @property
+    def visible(self) -> Attempt:
+        """The attempt as its evaluator may see it."""
+        return self.attempt if is_oracle(self._evaluator) else self.attempt.without_truth()
+
+    def step(self, action: str, *, may_stop: bool = True) -> Step:
+        """Steps the env, and has the attempt judged if that ends it."""
+        observation, reward, terminated, truncated, info = self._env.step(action)
+        self.attempt = replace(
+            self.attempt,
+            steps=(*self.attempt.steps, (action if isinstance(action, str) else str(action), observation)),
+            terminated=bool(terminated),
+            finished=bool(terminated or truncated),
+            submitted=submitted_answer(self._env),
+            reward=(self.attempt.reward or 0.0) + float(reward),
+            success=bool(info["success"]) if "success" in info else None,
+            final_info=dict(info),
+        )
+        should_stop = getattr(self._evaluator, "should_stop", None)
+        if self.attempt.finished:
+            self.judge()
+        elif may_stop and should_stop is not None and (reason := should_stop(self.visible)):
+            self._cut_short(str(reason))
+            truncated = True
+        return observation, reward, terminated, truncated, info
+
+    def judge(self) -> None:
+        if self.attempt.terminated and ends_on_success(self._env):
+            verdict = Verdict(True, 1.0, "The task is done.")
+        else:
+            verdict = UNJUDGED if self._evaluator is None else judge(self._evaluator, self.visible)
+        self.attempt = replace(self.attempt, verdict=verdict)
+
+    def play(self, make_agent: Callable[[], Agent], request: Request, trial: int) -> None:
+        """Replays the request's prefix, and then lets a fresh agent go on to the end, or for its `max_steps`."""
+        try:
+            for action in request.prefix:
+                if not self.attempt.finished:
+                    self.step(action, may_stop=False)
+            if request.prefix:
+                self.opening += f"\n\nYou have taken these steps so far:\n{self.attempt.history}\n\nGo on from here."
+            if not self.attempt.finished:
+                self._let_act(make_agent(), request.max_steps, trial)
+        except ContextOverflowError:
+            self._cut_short(f"{CONTEXT_LIMIT}: the attempt grew too long for the model.")
+        except CutShort as reason:
+            self._cut_short(str(reason))
+        if not self.attempt.finished:
+            self.attempt = replace(self.attempt, verdict=UNJUDGED)
+
+    def _let_act(self, agent: Agent, max_steps: int | None, trial: int) -> None:
+        observation, info, taken = self.opening, self.attempt.final_info or self.attempt.info, 0
+        while not self.attempt.finished and taken != max_steps:
+            action: object = agent(observation, {**info, **self.notes.as_info(), "trial": trial, "will_retry": False})
+            if not isinstance(action, str):
+                raise TypeError(f"An agent must return a str, not {type(action).__name__}.")
+            observation, _, _, _, info = self.step(action)
+            taken += 1
+
+    def _cut_short(self, reason: str) -> None:
+        self.stopped_for = reason
+        self.attempt = replace(self.attempt, verdict=Verdict(False, feedback=reason), finished=True)

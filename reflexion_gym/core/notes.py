@@ -1,0 +1,51 @@
+"""What an attempt is told about the ones before it, and how."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from reflexion_gym.core.errors import unknown
+
+# In the order shown: the lesson comes last, nearest to the task. Stored runs hold prompts with these very words.
+HEADINGS = {
+    "last_attempt": "Your last attempt at this task:",
+    "feedback": "Feedback on your last attempt:",
+    "reflections": "Your notes from earlier attempts:",
+}
+
+
+@dataclass(frozen=True)
+class Notes:
+    """It is false while it has nothing to show."""
+
+    inject: tuple[str, ...] = ()
+    """Which of the next three fields are shown."""
+    last_attempt: str = ""
+    feedback: str = ""
+    reflections: tuple[str, ...] = ()
+    lesson: str | None = None
+    """What was written for this very attempt. It is empty if nothing came back, and `None` if nothing was asked for."""
+
+    def __bool__(self) -> bool:
+        return any(self.as_info().values())
+
+    def as_info(self) -> dict[str, str | list[str]]:
+        values: dict[str, str | list[str]] = {**vars(self), "reflections": list(self.reflections)}
+        return {name: values[name] for name in HEADINGS if name in self.inject}
+
+    def in_front_of(self, observation: str) -> str:
+        sections = [
+            f"{HEADINGS[name]}\n" + (value if isinstance(value, str) else "\n".join(f"- {each}" for each in value))
+            for name, value in self.as_info().items()
+            if value
+        ]
+        if not sections:
+            return observation
+        return "\n\n".join([*sections, f"Now start the task from the beginning.\n{observation}"])
+
+
+def check_inject(inject: str | Iterable[str]) -> tuple[str, ...]:
+    names = (inject,) if isinstance(inject, str) else tuple(inject)
+    for name in names:
+        if name not in HEADINGS:
+            raise unknown("inject value", name, HEADINGS)
+    return names

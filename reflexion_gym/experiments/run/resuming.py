@@ -1,0 +1,163 @@
+"""Opens a run folder: one process at a time, and one experiment for good."""
+
+import importlib.metadata
+import itertools
+import json
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.experiments.run import identity
+from reflexion_gym.experiments.run.checking import Findings, check_behaviour
+from reflexion_gym.experiments.run.plan import Plan
+from reflexion_gym.experiments.store.records import digest
+from reflexion_gym.experiments.store.settings import Settings
+from reflexion_gym.experiments.store.store import FILE, Store
+
+# These say what a trial is. The others say how much of a run to play and how to report it, or are checked apart.
+# Default folders are named after them, so their order stays, and a new one goes elsewhere.
+_FIXED = (
+    *("env", "env_args", "named_split", "model", "reflector_model", "sampling", "agent", "agent_args"),
+    *("evaluator", "evaluator_args", "memory", "prompts", "seed", "split", "oracle"),
+)
+_PACKAGES = ("reflexion-gym", "gymnasium", "openai", "numpy", "scipy")
+
+
+def default_folder(settings: Settings, task_hashes: Mapping[str, str]) -> Path:
+    """Named after the settings, so that the same command finds its run again.
+
+    Objects such as two `TaskEnv`s have the same name. So a folder that holds another's run is passed over.
+    """
+    name = "".join(letter if letter.isalnum() else "-" for letter in settings.env)
+    fixed = {key: getattr(settings, key) for key in _FIXED}
+    if isinstance(settings.data, str):
+        fixed["split"] = settings.data  # The whole path, however it was typed.
+    stem = f"{name}-{digest(fixed)[:8]}"
+    folders = (Path("runs", f"{stem}-{number}" if number > 1 else stem) for number in itertools.count(1))
+    return next(folder for folder in folders if not _holds_another_run(folder, settings, task_hashes))
+
+
+def _holds_another_run(folder: Path, settings: Settings, task_hashes: Mapping[str, str]) -> bool:
+    if (stored := stored_settings(folder)) is None:
+        return False
+    with Store(folder) as store:
+        hashes = store.task_hashes(played=True)
+    if "env" in settings.parts:
+        shared = hashes.keys() & task_hashes.keys()
+        if not shared or any(hashes[task] != task_hashes[task] for task in shared):
+            return True
+    return bool(identity.differences(stored.parts, settings.parts))
+
+
+def stored_settings(folder: Path) -> Settings | None:
+    """Those of the run in `folder`, if there is one that has got a reply."""
+    if not (folder / FILE).is_file() or not (folder / FILE).stat().st_size:
+        return None
+    with Store(folder) as store:
+        return store.settings() if store.has_work() else None
+
+
+@contextmanager
+def open_folder(folder: Path) -> Iterator[Store]:
+    if folder.is_file() or ((folder / "summary.json").exists() and not (folder / FILE).exists()):
+        raise InputError(f"{folder} already holds something that is not a run. Give another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "run.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another process is running in {folder}. Wait for it, or give another --out.") from None
+    try:
+        with Store(folder, create=True) as store:
+            yield store
+    finally:
+        lock.release()
+
+
+def begin_or_resume(
+    store: Store, plan: Plan, task_hashes: Mapping[str, str], *, allow_code_change: bool, quiet: bool
+) -> Plan:
+    """Stores the settings, and returns the plan with whatever the run has to keep from before."""
+    versions = {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
+    plan = replace(plan, settings=replace(plan.settings, versions=[versions]))
+    # A run that never got a reply has nothing to protect: let a mistyped model name be corrected.
+    if store.has_work():
+        stored = store.settings()
+        _check_same(store, stored, plan.settings, task_hashes)
+        changed = identity.differences(stored.parts, plan.settings.parts)
+        plan = replace(plan, settings=_carried_over(store, stored, plan.settings))
+        if allow_code_change:
+            findings = Findings(dict.fromkeys([*changed, *stored.suspected] or plan.parts.users_own, ""))
+        else:
+            findings = Findings(changed) if changed else check_behaviour(plan, store, quiet=quiet)
+            # After a crash, a change of behaviour is most likely its repair.
+            if changed or (findings.changed and not store.errors()):
+                store.configure(replace(stored, suspected=sorted(findings.changed)))
+                raise _changed(store.folder, findings.changed)
+        settings = replace(
+            plan.settings,
+            code_changed=sorted({*stored.code_changed, *findings.changed}),
+            unchecked=sorted({*stored.unchecked, *findings.unchecked}),
+        )
+        plan = replace(plan, settings=settings)
+    store.configure(plan.settings, task_hashes)
+    return plan
+
+
+def _carried_over(store: Store, stored: Settings, settings: Settings) -> Settings:
+    has_recalled = _has_recalled(store, stored)
+    return replace(
+        settings,
+        built_in_prompts=settings.built_in_prompts | stored.built_in_prompts,
+        parts=identity.merged(stored.parts, settings.parts),
+        recall=stored.recall if has_recalled else settings.recall,
+        recalled=stored.recalled if has_recalled else {},
+        endpoints=sorted({*stored.endpoints, *settings.endpoints}),
+        versions=[each for each in stored.versions if each not in settings.versions] + settings.versions,
+        began_in_format=stored.began_in_format,
+    )
+
+
+def _has_recalled(store: Store, stored: Settings) -> bool:
+    """Until then, the run may take another memory."""
+    return stored.recall is not None and store.has_arm(stored.arm_that_plays("recall") or "recall")
+
+
+def _check_same(store: Store, stored: Settings, settings: Settings, task_hashes: Mapping[str, str]) -> None:
+    stored_hashes = store.task_hashes(played=True)
+    shared = [task for task in task_hashes if task in stored_hashes]
+    names = {*_FIXED, "inject"} - {"named_split"}
+    if shared and settings.data is not None:
+        names.remove("split")  # A data file may move: its tasks' hashes say whether it is the same.
+    if settings.recall is not None and _has_recalled(store, stored):
+        names.add("recall")
+    pairs = ((name, getattr(stored, name), getattr(settings, name)) for name in sorted(names))
+    differences = [_difference(name, old, new) for name, old, new in pairs if old != new]
+    if changed := [task for task in shared if stored_hashes[task] != task_hashes[task]]:
+        differences.append(f"the data of {len(changed)} of its tasks has changed, such as {changed[0]}")
+    if differences:
+        raise InputError(
+            f"{store.folder} holds a run with other settings: {'; '.join(differences)}. "
+            "Change back, or give another --out."
+        )
+
+
+def _difference(name: str, old: Any, new: Any) -> str:
+    if isinstance(old, dict) and isinstance(new, dict):
+        keys = [key for key in {**old, **new} if old.get(key) != new.get(key)]
+        return "; ".join(_difference(f"{name}.{key}", old.get(key), new.get(key)) for key in keys)
+    return f"{name} was {json.dumps(old):.100} and is now {json.dumps(new):.100}"
+
+
+def _changed(folder: Path, changes: Mapping[str, str]) -> InputError:
+    return InputError(
+        f"{folder} holds trials from before a change to the {' and the '.join(sorted(changes))} "
+        f"({'; '.join(changes.values())}). Give another --out, or --allow-code-change to keep those trials, as when "
+        "only a date or a random choice differs."
+    )

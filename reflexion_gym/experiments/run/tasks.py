@@ -1,0 +1,39 @@
+"""Which tasks of an env a run plays, and how it gets back to each."""
+
+from reflexion_gym.core.episode import start_of
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.protocols import Env
+from reflexion_gym.core.records import Attempt
+from reflexion_gym.envs.base import TextEnv
+from reflexion_gym.experiments.store.records import Job, digest
+
+_SEEDED = "seed/"
+
+
+def choose_tasks(env: Env, count: int | None) -> dict[str, str]:
+    """The first `count` task ids of a fixed shuffle, each with a hash of its task."""
+    listed = getattr(env.unwrapped, "task_ids", None)
+    if listed is not None:
+        # Ordering by hash gives the same tasks from a file as from the split that it was saved from.
+        ids = sorted(map(str, listed), key=digest)[:count]
+    elif count is not None:
+        ids = [f"{_SEEDED}{number}" for number in range(count)]
+    else:
+        raise InputError("This env lists no task_ids, so its tasks are its seeds. Say how many with --tasks N.")
+    return {task_id: task_hash(env, task_id) for task_id in ids}
+
+
+def task_hash(env: Env, task_id: str) -> str:
+    if isinstance(env.unwrapped, TextEnv):
+        return digest(env.unwrapped.content(task_id))
+    return digest(reset_to(env, Job(task_id, 0)).task)
+
+
+def reset_to(env: Env, job: Job) -> Attempt:
+    """Starts the job's task, and returns an attempt with no steps yet."""
+    if isinstance(env.unwrapped, TextEnv):
+        return start_of(*env.reset(seed=job.seed, options={"task_id": job.task_id}))
+    if hasattr(env.unwrapped, "task_ids"):
+        own_id = next(each for each in env.unwrapped.task_ids if str(each) == job.task_id)
+        return start_of(*env.reset(seed=job.seed, options={"task_id": own_id}))
+    return start_of(*env.reset(seed=int(job.task_id.removeprefix(_SEEDED))))

@@ -1,0 +1,127 @@
+"""Plays one attempt of a run with recorded models, and makes its record."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any
+
+from reflexion_gym.core import spending
+from reflexion_gym.core.declarations import asks_once_per_task, is_oracle, own_model
+from reflexion_gym.core.episode import CutShort, Episode, Request
+from reflexion_gym.core.protocols import Agent, Env, Evaluator
+from reflexion_gym.core.records import Attempt, is_solved
+from reflexion_gym.experiments.run.plan import Plan
+from reflexion_gym.experiments.run.recording import Calls, RecordedModel
+from reflexion_gym.experiments.store.records import FIRST, Trial, unseen
+
+OUTPUT_LIMIT = "output limit"
+
+
+def play_trial(
+    plan: Plan, env: Env, start: Attempt, request: Request, calls: Calls, judged: bool, earlier: Sequence[Trial]
+) -> Trial:
+    """`env` has just been reset to `start`. `earlier` are this arm's attempts so far."""
+    agent = _WatchedAgent(plan, calls)
+    evaluator = _WatchedEvaluator(plan, calls) if judged else None
+    episode = Episode(env, evaluator, start, request.notes)
+    try:
+        episode.play(agent.make, request, calls.trial)
+    finally:
+        calls.raise_faults()
+        if evaluator:
+            evaluator.model.calls.raise_faults()
+    attempt = episode.attempt
+    assert attempt.verdict is not None
+    usage, refused = calls.usage + (unseen("actor"),) * agent.has_own_model, calls.refused
+    if evaluator:
+        once = evaluator.model.calls
+        if once is not calls and not any(each.role == "evaluator" for trial in earlier for each in trial.usage):
+            usage, refused = usage + once.usage, refused | once.refused
+        usage += (unseen("evaluator"),) * evaluator.watch.spent
+    return Trial(
+        calls.arm,
+        calls.trial,
+        request,
+        observation=episode.opening,
+        steps=attempt.steps,
+        terminated=attempt.terminated,
+        verdict=attempt.verdict,
+        reward=attempt.reward or 0.0,
+        success=attempt.success,
+        lesson=request.notes.lesson,
+        failure=_failure(episode, agent.was_cut_off),
+        scores={name: float(v) for name, v in (attempt.final_info or {}).items() if isinstance(v, Real)},
+        usage=usage,
+        refused=tuple(sorted(refused)),
+        finished=attempt.finished,
+        submitted=attempt.submitted,
+    )
+
+
+def _failure(episode: Episode, was_cut_off: bool) -> str:
+    attempt = episode.attempt
+    if is_solved(attempt.success, attempt.reward):
+        return ""
+    if episode.stopped_for:
+        name, colon, _ = episode.stopped_for.partition(":")
+        return name if colon and len(name) <= 30 else "stopped by the evaluator"
+    if was_cut_off:
+        return OUTPUT_LIMIT
+    return "wrong answer" if attempt.terminated else "out of steps"
+
+
+class _WatchedAgent:
+    def __init__(self, plan: Plan, calls: Calls) -> None:
+        self._factory, self._calls = plan.parts.make_agent, calls
+        self._model = plan.agent_model(calls)
+        self._watch = spending.Watch()  # Its tools may use the network, so that says nothing of its cost.
+        self._declared = plan.parts.agent_has_own_model
+        self._has_acted = False
+
+    @property
+    def has_own_model(self) -> bool:
+        """An agent that acts without calling the model that it was given is taken to have one, unless it says not."""
+        if self._declared is None and self._has_acted and not any(role == "actor" for role, _ in self._calls.answered):
+            return True
+        return bool(self._declared) or self._watch.spent
+
+    @property
+    def was_cut_off(self) -> bool:
+        return next((each.truncated for role, each in reversed(self._calls.answered) if role == "actor"), False)
+
+    def make(self) -> Agent:
+        with spending.watching(self._watch):
+            agent = self._factory(self._model)
+        if own_model(agent) is not None:
+            self._declared = own_model(agent)
+        return partial(self._act, agent)
+
+    def _act(self, agent: Agent, observation: str, info: dict[str, Any]) -> str:
+        with spending.watching(self._watch):
+            action = agent(observation, info)
+        self._calls.raise_faults()
+        if isinstance(action, str) and not action.strip() and self.was_cut_off:
+            raise CutShort(f"{OUTPUT_LIMIT}: the reply was cut off before it said anything.")
+        self._has_acted = True
+        return action
+
+
+class _WatchedEvaluator:
+    def __init__(self, plan: Plan, calls: Calls) -> None:
+        self.model: RecordedModel = plan.model("evaluator", calls)
+        evaluator: Evaluator = plan.parts.make_evaluator(self.model, calls.job.seed)
+        if asks_once_per_task(evaluator):
+            # Filed under the shared trial 1, its calls are answered from the store in every later trial.
+            self.model.calls = calls.following(FIRST, 1)
+        self.oracle = is_oracle(evaluator)
+        self.watch = spending.Watch(network=own_model(evaluator) is None, spent=bool(own_model(evaluator)))
+        self._evaluator = evaluator
+        if should_stop := getattr(evaluator, "should_stop", None):
+            self.should_stop = partial(self._watched, should_stop)
+
+    def __call__(self, attempt: Attempt) -> Any:
+        return self._watched(self._evaluator, attempt)
+
+    def _watched(self, function: Callable[[Attempt], Any], attempt: Attempt) -> Any:
+        with spending.watching(self.watch):
+            return function(attempt)

@@ -1,0 +1,88 @@
+"""A run's settings, as they are stored."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from reflexion_gym.core.credentials import without_secrets
+from reflexion_gym.experiments.store.records import Job, plain
+
+FORMAT = 2
+"""Of the run folder."""
+
+
+@dataclass(frozen=True)
+class ArmSettings:
+    method: str
+    """A built-in method's name, or `module:name`."""
+    judged: bool = True
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Most are the arguments of `compare`, as JSON and with no secret. A field that is added needs a default."""
+
+    env: str
+    env_args: dict[str, Any]
+    named_split: str | None
+    """The `split=` that the env is made with, if any. `split` is what it then says that it plays."""
+    data: Any
+    model: str
+    reflector_model: str
+    prices: dict[str, Any]
+    sampling: dict[str, Any]
+    agent: str
+    agent_args: dict[str, Any]
+    evaluator: str
+    evaluator_args: dict[str, Any]
+    memory: int
+    prompts: dict[str, str]
+    """The user's replacements for our prompts."""
+    arms: dict[str, ArmSettings]
+    trials: int
+    seed: int
+    seeds: list[int]
+    split: str
+    data_hash: str
+    oracle: bool
+    endpoints: list[str]
+    built_in_prompts: dict[str, str]
+    """Ours, as they were when the run began."""
+    task_ids: list[str]
+    inject: list[str] = field(default_factory=lambda: ["reflections"])
+    """What the arm `reflexion` shows."""
+    recall: dict[str, Any] | None = None
+    recalled: dict[str, list[str]] = field(default_factory=dict)
+    """By task, the lessons from other tasks that the arm `recall` reads."""
+    parts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What the user's models, env, agent, evaluator and methods say or show of their own settings."""
+    suspected: list[str] = field(default_factory=list)
+    """The parts that the last check found changed, when it refused to go on."""
+    code_changed: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    """The parts that could not be checked when the run went on."""
+    versions: list[dict[str, str]] = field(default_factory=list)
+    began_in_format: int = FORMAT
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [Job(task_id, seed) for task_id in self.task_ids for seed in self.seeds]
+
+    def arm_that_plays(self, method: str) -> str | None:
+        """The arm of that name, or else one that plays the built-in method of that name."""
+        if method in self.arms:
+            return method
+        return next((name for name, arm in self.arms.items() if arm.method == method), None)
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "arms": {name: vars(arm) for name, arm in self.arms.items()}}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "Settings":
+        known = {each.name: values[each.name] for each in fields(cls) if each.name in values}
+        return cls(**{**known, "arms": {name: ArmSettings(**arm) for name, arm in values["arms"].items()}})
+
+
+def storable(value: object) -> Any:
+    return without_secrets(json.loads(json.dumps(value, default=plain)))

@@ -1,0 +1,25 @@
+"""Methods decide what to try next on one task. Each is a generator that yields its answer so far after each round."""
+
+from reflexion_gym.methods.best_of_n import best_of_n
+from reflexion_gym.methods.context import Method, TaskContext
+from reflexion_gym.methods.placebo import placebo
+from reflexion_gym.methods.reflexion import NoTests, Recall, Reflexion
+from reflexion_gym.methods.retry import retry
+from reflexion_gym.methods.self_refine import SelfRefine
+from reflexion_gym.methods.vote import Vote
+
+__all__ = ["METHODS", "Method", "Reflexion", "TaskContext"]
+
+METHODS: dict[str, Method] = {
+    "retry": retry,
+    "reflexion": Reflexion(),
+    "last-attempt": Reflexion(inject=("last_attempt", "feedback")),
+    "last-attempt+reflexion": Reflexion(inject=("reflections", "last_attempt", "feedback")),
+    "no-tests": NoTests(inject=("reflections", "last_attempt")),
+    "replan": Reflexion(replan=True),
+    "recall": Recall(),
+    "placebo": placebo,
+    "best-of-n": best_of_n,
+    "vote": Vote(),
+    "self-refine": SelfRefine(),
+}

@@ -1,0 +1,94 @@
+"""Reflexion (Shinn et al., 2023) as a method, and the arms that take parts of it away."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from reflexion_gym.core.declarations import own_model
+from reflexion_gym.core.errors import ContextOverflowError
+from reflexion_gym.core.notes import check_inject
+from reflexion_gym.core.protocols import Memory, Model, Reflector
+from reflexion_gym.core.records import Attempt
+from reflexion_gym.memory import SlidingWindow
+from reflexion_gym.methods.context import TaskContext
+from reflexion_gym.methods.kept import KeptMemory
+from reflexion_gym.wrappers import LLMReflector
+from reflexion_gym.wrappers.notebook import Notebook, as_reflector, check_memory
+
+
+@dataclass(frozen=True)
+class Reflexion:
+    """After a failed attempt, writes down what went wrong, and shows that to the next one.
+
+    >>> from reflexion_gym import SlidingWindow
+    >>> arms = {"retry": "retry", "long-memory": Reflexion(memory=SlidingWindow(10))}
+
+    Arguments:
+        reflector: A model or its name, or a function `(attempt) -> str`. By default, the run's reflector model, which
+            is the only one whose cost is counted.
+        memory: By default, the last three reflections on this task, or the last one for code.
+        inject: Which of `reflections`, `last_attempt` and `feedback` the next attempt is shown. By default, the
+            reflections, or all three for code.
+        replan: Tells the reflector when an attempt repeats an earlier one, and asks it for another plan.
+    """
+
+    reflector: Model | str | Reflector | None = None
+    memory: Memory | None = None
+    inject: Iterable[str] | None = None
+    replan: bool = False
+
+    def __post_init__(self) -> None:
+        check_memory(self.memory)
+        if self.inject is not None:
+            object.__setattr__(self, "inject", check_inject(self.inject))
+        if self.reflector is not None:
+            object.__setattr__(self, "reflector", as_reflector(self.reflector, replan=self.replan))
+
+    @property
+    def own_model(self) -> bool | None:
+        return False if self.reflector is None and self.memory is None else own_model(self.reflector)
+
+    def __call__(self, task: TaskContext) -> Iterator[Attempt]:
+        inject = tuple(task.defaults.inject if self.inject is None else self.inject)
+        is_read = "reflections" in inject or self.memory is not None
+        notebook = Notebook(self._reflector(task) if is_read else None, self._memory(task), inject)
+        attempt = None
+        while True:
+            attempt = task.attempt(notebook.notes(task.start, attempt))
+            notebook.observe(attempt)
+            yield attempt
+            if attempt.passed:
+                return
+            with contextlib.suppress(ContextOverflowError):  # Even the task is too long for it, so there is no lesson.
+                notebook.reflect(attempt)
+
+    def _reflector(self, task: TaskContext) -> Reflector:
+        if self.reflector is None:
+            return LLMReflector(task.model("reflector"), replan=self.replan, prompts=task.defaults.prompts)
+        reflect = as_reflector(self.reflector)
+        return lambda attempt: task.keep(lambda: reflect(attempt), repeatable=not own_model(reflect))
+
+    def _memory(self, task: TaskContext) -> Memory:
+        return SlidingWindow(task.defaults.memory) if self.memory is None else KeptMemory(self.memory, task)
+
+
+class NoTests(Reflexion):
+    """Reflects with no verdict to go by, so nothing tells it when to stop."""
+
+    judged: ClassVar[bool] = False
+
+
+class Recall(Reflexion):
+    """Also reads lessons from other tasks, from the first attempt on."""
+
+    def _memory(self, task: TaskContext) -> Memory:
+        return _Primed(task.defaults.memory, task.defaults.recalled)
+
+
+@dataclass(frozen=True)
+class _Primed(SlidingWindow):
+    lessons: Sequence[str] = ()
+
+    def recall(self, attempt: Attempt) -> Sequence[str]:
+        return [*self.lessons, *super().recall(attempt)]

@@ -1,0 +1,175 @@
+"""`solve` and `asolve`: one method, once, on a task whose right answer nobody knows."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+
+from reflexion_gym.core import awaiting
+from reflexion_gym.core.credentials import without_secrets
+from reflexion_gym.core.declarations import is_judged, is_oracle
+from reflexion_gym.core.episode import Episode, Request, check_evaluator, judge, start_of
+from reflexion_gym.core.errors import InputError, check_count, unknown
+from reflexion_gym.core.protocols import Evaluator, Memory, Model
+from reflexion_gym.core.records import Attempt, merit
+from reflexion_gym.evaluators import LLMJudge
+from reflexion_gym.methods import METHODS, Reflexion
+from reflexion_gym.methods.context import Defaults, Method, TaskContext, check_method
+from reflexion_gym.models import as_model
+
+logger = logging.getLogger("reflexion_gym")
+
+Answerer = Callable[[str], str | Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What `solve` found.
+
+    Attributes:
+        answer: That of the attempt that passed, or else of the one with the best score.
+        passed: Whether the evaluator passed that answer.
+        attempts: Every attempt, in order. One that the evaluator failed to judge has no verdict.
+        lessons: What was written between the attempts.
+        error: What ended the search early, if a part raised once there was an answer to return.
+    """
+
+    answer: str
+    passed: bool
+    attempts: tuple[Attempt, ...]
+    lessons: tuple[str, ...]
+    error: Exception | None = None
+
+
+def solve(
+    task: str,
+    agent: Answerer,
+    *,
+    evaluator: Callable[[Attempt], Any] | None = None,
+    model: Model | str = "local",
+    trials: int = 3,
+    method: str | Method = "reflexion",
+    memory: Memory | None = None,
+) -> Solution:
+    """Has `agent` try `task` until `evaluator` passes its answer, with a lesson after each failure.
+
+    >>> from reflexion_gym import ScriptedModel
+    >>> agent = lambda prompt: "7" if "odd" in prompt else "9 or 7"
+    >>> reflector = ScriptedModel(["Give one odd prime."])
+    >>> solve("Name a prime.", agent, evaluator=lambda attempt: attempt.answer == "7", model=reflector).answer
+    '7'
+
+    Arguments:
+        agent: A function from a prompt to an answer.
+        evaluator: A function from an `Attempt` to a bool or a `Verdict`. By default, `LLMJudge(model)`.
+        model: Writes the lessons.
+        trials: The most rounds to play.
+        method: A built-in method's name, or your own.
+        memory: Carries lessons from one call to the next.
+    """
+    if not isinstance(task, str) or not task.strip():
+        raise InputError(f"The task must be a text, not {task!r:.80}.")
+    if not callable(agent):
+        raise InputError(f"The agent must be a function (prompt) -> str, not {agent!r}.")
+    check_count("trials", trials)
+    if evaluator is not None:
+        check_evaluator(evaluator)
+    if is_oracle(evaluator):
+        raise InputError(
+            "This evaluator is an oracle, but solve() knows no right answer. Judge attempt.answer instead."
+        )
+    chosen = _method(method, memory)
+    if model != "local":  # The default needs an extra, which a call that never reflects should not.
+        model = as_model(model)
+    evaluate = LLMJudge(model) if evaluator is None else awaiting.resolving(evaluator)
+    return _LiveTask(task, agent, evaluate, model, trials, is_judged(chosen)).solve(chosen)
+
+
+async def asolve(
+    task: str,
+    agent: Answerer,
+    *,
+    evaluator: Callable[[Attempt], Any] | None = None,
+    model: Model | str = "local",
+    trials: int = 3,
+    method: str | Method = "reflexion",
+    memory: Memory | None = None,
+) -> Solution:
+    """As `solve`. An async agent or evaluator is awaited on the caller's loop, and nothing else runs on that loop."""
+    call = partial(solve, task, agent, evaluator=evaluator, model=model, trials=trials, method=method, memory=memory)
+    return await awaiting.in_thread(call)
+
+
+def _method(method: str | Method, memory: Memory | None) -> Method:
+    if isinstance(method, str):
+        if method not in METHODS or method == "recall":
+            raise unknown("method", method, [name for name in METHODS if name != "recall"])
+        method = METHODS[method]
+    check_method(method)
+    if memory is None:
+        return method
+    if not isinstance(method, Reflexion) or method.memory is not None:
+        raise InputError("memory= is for a Reflexion method that has no memory of its own. Leave it out.")
+    return replace(method, memory=memory)
+
+
+class _AnyAnswer(gym.Env[str, str]):
+    def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        return "Answer received.", 0.0, True, False, {}
+
+
+class _LiveTask(TaskContext):
+    def __init__(
+        self, text: str, agent: Answerer, evaluator: Evaluator, model: Model | str, trials: int, judged: bool
+    ) -> None:
+        super().__init__(start_of(text, {}), trials, 0, Defaults(), oracle=False)
+        self._agent, self._evaluator, self._model = awaiting.resolving(agent), evaluator, model
+        self._judged = judged
+        self._unjudged: list[Attempt] = []
+        self._lessons: list[str] = []
+
+    def model(self, role: str) -> Model:
+        return _OnFirstUse(self._model)
+
+    def solve(self, method: Method) -> Solution:
+        favourite, error = 0, None
+        try:
+            for favourite in self._rounds(method):  # noqa: B007
+                pass
+            if not self._judged:
+                answer = self._attempts[favourite - 1]
+                self._attempts[favourite - 1] = replace(answer, verdict=judge(self._evaluator, answer))
+        except Exception as raised:
+            if not self._attempts and not self._unjudged:
+                raise
+            error = raised
+            logger.warning("solve() ended early: %s", without_secrets(f"{type(raised).__name__}: {raised}"))
+        attempts = (*self._attempts, *self._unjudged)
+        # Among equals, the method's own choice counts.
+        best = max([attempts[favourite - 1], *attempts * self._judged], key=merit)
+        return Solution(best.answer, best.passed, attempts, tuple(self._lessons), error)
+
+    def _play(self, request: Request, number: int) -> Attempt:
+        awaiting.check_cancelled()
+        if request.notes.lesson:
+            self._lessons.append(request.notes.lesson)
+        episode = Episode(_AnyAnswer(), self._evaluator if self._judged else None, self.start, request.notes)
+        try:
+            episode.play(lambda: lambda prompt, info: self._agent(prompt), request, number)
+        except Exception:
+            if episode.attempt.steps:
+                self._unjudged.append(episode.visible)
+            raise
+        return episode.visible
+
+
+@dataclass(frozen=True)
+class _OnFirstUse:
+    source: Model | str
+
+    def complete(self, messages: Any, **sampling: Any) -> Any:
+        awaiting.check_cancelled()
+        return as_model(self.source).complete(messages, **sampling)
