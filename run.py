@@ -7,6 +7,7 @@ python3 run.py install                   only what the tests need
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -18,10 +19,10 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 DEMO = ["compare", "ReflexionHotpot-v0", "--split", "practice", "--tasks", "3", "--trials", "2"]
 
 
-def run(*arguments: str) -> None:
+def run(*arguments: str, program: tuple[str, ...] = (str(PYTHON), "-m")) -> None:
     # Packages are installed uncompiled, which is faster, so Python must be free to compile those that are used.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with subprocess.Popen([PYTHON, "-m", *arguments], cwd=ROOT, env=environment) as process:
+    with subprocess.Popen([*program, *arguments], cwd=ROOT, env=environment) as process:
         while process.returncode is None:
             try:
                 process.wait()
@@ -37,7 +38,12 @@ def install(extras: str) -> None:
     if not stamp.exists():
         print(f"Installing reflexion-gym[{extras}] in {VENV} ...", flush=True)
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-        run("pip", "install", "--quiet", "--no-compile", "--editable", f".[{extras}]")
+        package = ["--quiet", "--editable", f".[{extras}]"]
+        # uv is much faster, but it ignores pip's settings, such as a mirror. So it is used only by those who have it.
+        if uv := shutil.which("uv"):
+            run("pip", "install", "--python", str(PYTHON), *package, program=(uv,))
+        else:
+            run("pip", "install", "--no-compile", *package)
         stamp.touch()
 
 
@@ -53,7 +59,7 @@ def main(command: str = "", *options: str) -> None:
         run("ruff", "check", ".")
         run("ruff", "format", "--check", ".")
         run("mypy")
-        run("pytest", "--numprocesses=2", "--dist=loadfile", *options)
+        run("pytest", "--numprocesses=2", "--dist=worksteal", *options)
     else:
         sys.exit(__doc__)
 

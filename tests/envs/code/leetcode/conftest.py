@@ -1,4 +1,5 @@
 import json
+import os
 
 import gymnasium as gym
 import pytest
@@ -6,7 +7,9 @@ import pytest
 
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
-    return tmp_path_factory.mktemp("leetcode")
+    """One for the whole run: each of xdist's workers has its own folder inside the run's."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "leetcode"
 
 
 @pytest.fixture
