@@ -13,6 +13,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The local model's threads would otherwise spin while they wait, on a core that the other test worker needs.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 collect_ignore = ["experiments/on_ray.py"]  # A script that imports an extra.
 
 DATA = Path(os.environ.get("REFLEXION_GYM_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
