@@ -128,7 +128,6 @@ class RecordedTask(TaskContext):
         shared = number == 1 and request.is_plain
         trial = self._stored(self._arm, number, request) or (self._stored(FIRST, 1, Request()) if shared else None)
         if trial is None:
-            self._recorder.check_running()
             trial = self._play_anew(FIRST if shared else self._arm, number, Request() if shared else request)
             self._history.trials[trial.arm, number] = trial
             self._recorder.save(self._game.job, trial)
@@ -144,6 +143,7 @@ class RecordedTask(TaskContext):
         return trial if trial and trial.request in (None, request) else None
 
     def _play_anew(self, arm: str, number: int, request: Request) -> Trial:
+        self._recorder.begin(arm, number, request)
         calls = self._calls[-1].following(arm, number)
         judged = arm == FIRST or is_judged(self._method)
         with spending.watching(spending.Watch()):  # What the env does is not the method's spending.

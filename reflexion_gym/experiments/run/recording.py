@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 from reflexion_gym.core import spending
+from reflexion_gym.core.episode import Request
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Record, Usage, digest
@@ -26,8 +27,8 @@ class Recorder(Protocol):
 
     def save(self, job: Job, record: Record) -> None: ...
 
-    def check_running(self) -> None:
-        """Raise `Stopped` if the run is stopping. An agent with a model of its own would not learn that from `ask`."""
+    def begin(self, arm: str, number: int, request: Request) -> None:
+        """Let a trial begin, or raise `Stopped`. An agent with a model of its own would not learn that from `ask`."""
 
 
 class Calls:

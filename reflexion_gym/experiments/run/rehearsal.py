@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reflexion_gym.core import spending
-from reflexion_gym.core.episode import CutShort
+from reflexion_gym.core.episode import CutShort, Request
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import Completion
 from reflexion_gym.experiments.run.job import Game, RecordedTask
@@ -58,8 +58,14 @@ class Rehearsal:
         unplayed = {key: trial for key, trial in self.stored.trials.items() if not (trial.request or trial.steps)}
         return History(unplayed, kept=self.stored.kept, replies=self.stored.replies)
 
-    def check_running(self) -> None:
-        pass
+    def begin(self, arm: str, number: int, request: Request) -> None:
+        if (arm, number) not in self.stored.trials:
+            if self._arm not in self.stored.results:
+                raise _EndOfRecord
+            raise self._mismatch(method_part(self._arm), arm, number, "the run made no such attempt")
+        if stored := self.stored.trials[arm, number].request:
+            shown = ([each.notes.as_info(), each.prefix, each.max_steps] for each in (stored, request))
+            self._compare(method_part(arm), arm, number, "request", *shown)
 
     def ask(self, job: Job, call: Call) -> Completion | None:
         arm, number, role = call.key[:3]
@@ -70,7 +76,7 @@ class Rehearsal:
 
     def save(self, job: Job, record: Record) -> None:
         if isinstance(record, Trial):
-            self._compare_trial(self._trial(record.arm, record.number), record)
+            self._compare_trial(self.stored.trials[record.arm, record.number], record)
         elif isinstance(record, ArmResult) and (before := self.stored.results.get(record.arm)):
             old, new = ([each.attempt for each in result.rounds] for result in (before, record))
             self._compare(method_part(record.arm), record.arm, len(old), "choice of attempts", old, new)
@@ -87,7 +93,6 @@ class Rehearsal:
 
         played = (old.arm, old.number) in self.with_agent
         checks: list[tuple[bool, str, str, Callable[[Trial], object]]] = [
-            (old.request is not None, method_part(old.arm), "request", lambda trial: trial.request),
             (played and self.exact, "agent", "actions", actions),
             (self.exact, "env", "observations", observations),
             (True, "env", "success", lambda trial: trial.success),
@@ -113,15 +118,8 @@ class Rehearsal:
     def _mismatch(self, part: str, arm: str, number: int, how: str) -> Mismatch:
         return Mismatch(part, f"task {self.job.task_id}, arm {arm}, trial {number}", how)
 
-    def _trial(self, arm: str, number: int) -> Trial:
-        if (arm, number) in self.stored.trials:
-            return self.stored.trials[arm, number]
-        if self._arm not in self.stored.results:
-            raise _EndOfRecord
-        raise self._mismatch(method_part(self._arm), arm, number, "the run made no such attempt")
-
     def _make_agent(self, model: Any) -> Agent:
-        trial = self._trial(model.calls.arm, model.calls.trial)
+        trial = self.stored.trials[model.calls.arm, model.calls.trial]
         if (trial.arm, trial.number) in self.with_agent:
             return self.plan.parts.make_agent(model)
         steps = iter(trial.steps[len(trial.request.prefix) if trial.request else 0 :])
@@ -136,7 +134,7 @@ class Rehearsal:
     def _make_evaluator(self, model: Any, seed: int) -> Evaluator:
         if self.with_evaluator:
             return self.plan.parts.make_evaluator(model, seed)
-        verdict = self._trial(model.calls.arm, model.calls.trial).verdict
+        verdict = self.stored.trials[model.calls.arm, model.calls.trial].verdict
         return lambda attempt: verdict
 
 

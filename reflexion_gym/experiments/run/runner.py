@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 
 from tqdm import tqdm
 
+from reflexion_gym.core.episode import Request
 from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError, RejectedError
 from reflexion_gym.experiments.run.budget import Budget
 from reflexion_gym.experiments.run.job import Worker
@@ -85,7 +86,7 @@ class Runner:
                 self._budget.charge(unknown)
                 self._budget.check()
 
-    def check_running(self) -> None:
+    def begin(self, arm: str, number: int, request: Request) -> None:
         if self._reason is not None:
             raise Stopped
 
