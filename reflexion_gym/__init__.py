@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from reflexion_gym.experiments.report.exporting import export
     from reflexion_gym.experiments.report.page import report
     from reflexion_gym.experiments.run.comparison import compare
-    from reflexion_gym.experiments.run.replaying import replay
+    from reflexion_gym.experiments.run.resume.replaying import replay
     from reflexion_gym.memory.similarity import SimilarityMemory
     from reflexion_gym.memory.sql import SQLMemory
     from reflexion_gym.methods.solving import Solution, asolve, solve
@@ -69,7 +69,7 @@ __all__ = [
 _LOADED_ON_USE = {
     "compare": "experiments.run.comparison",
     "export": "experiments.report.exporting",
-    "replay": "experiments.run.replaying",
+    "replay": "experiments.run.resume.replaying",
     "report": "experiments.report.page",
     "solve": "methods.solving",
     "asolve": "methods.solving",

@@ -11,6 +11,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from reflexion_gym.core.errors import InputError
+
 T = TypeVar("T")
 
 
@@ -67,6 +69,9 @@ def resolve(value: T | Awaitable[T]) -> T:
         return await value
 
     caller = _caller.get() or _Caller(_own_loop())
+    if asyncio._get_running_loop() is caller.loop:
+        getattr(value, "close", bool)()
+        raise InputError("A blocking call inside async code cannot wait for more async code. Use `await asolve(...)`.")
     caller.pending[:] = [future := asyncio.run_coroutine_threadsafe(awaited(), caller.loop)]
     try:
         check_cancelled()

@@ -24,6 +24,11 @@ def is_judged(method: object) -> bool:
     return bool(getattr(method, "judged", True))
 
 
+def shares_lessons(method: object) -> bool:
+    """What it does on one task depends on the tasks that it played before."""
+    return bool(getattr(method, "shares_lessons", False))
+
+
 def own_model(part: object) -> bool | None:
     """Whether it calls a model that the run did not hand to it. `None` if it does not say."""
     declared = getattr(part, "own_model", None)

@@ -9,7 +9,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,9 @@ class Watch:
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 _free = ContextVar("free", default=False)
-_bans: list[Watch] = []
+_bans: ContextVar[tuple[Watch, ...]] = ContextVar("bans", default=())
+_standing_bans: dict[Watch, bool] = {}
+"""For each, whether it holds on every thread."""
 
 
 def declare_call() -> None:
@@ -37,25 +39,29 @@ def declare_call() -> None:
 
 @contextmanager
 def watching(watch: Watch) -> Iterator[None]:
-    """Sets `watch.spent` if this thread or its asyncio tasks spend. An inner watch takes the place of an outer one."""
+    """Sets `watch.spent` if this code, or a task that it starts, spends. An inner watch replaces an outer one."""
     token = _watch.set(watch)
     try:
-        with _sockets if watch.network else nullcontext():
+        with _hooks if watch.network else nullcontext():
             yield
     finally:
         _watch.reset(token)
 
 
 @contextmanager
-def forbidden() -> Iterator[None]:
-    """Spending on any thread raises `Forbidden`. So does the end of the block, in case the first was swallowed."""
-    ban = Watch()
-    _bans.append(ban)
+def forbidden(*, on_every_thread: bool = False) -> Iterator[None]:
+    """Spending raises `Forbidden`, here and in the threads and tasks that get work from here.
+
+    So does the end of the block, in case the first was swallowed.
+    """
+    _standing_bans[ban := Watch()] = on_every_thread
+    token = _bans.set((*_bans.get(), ban))
     try:
-        with _sockets:
+        with _hooks:
             yield
     finally:
-        _bans.remove(ban)
+        _bans.reset(token)
+        del _standing_bans[ban]
         if ban.spent:
             raise Forbidden
 
@@ -73,9 +79,10 @@ def free_of_charge() -> Iterator[None]:
 def _spend(*, network: bool) -> None:
     if _free.get():
         return
-    for ban in _bans:
+    bans = [ban for ban, everywhere in _standing_bans.copy().items() if everywhere or ban in _bans.get()]
+    for ban in bans:
         ban.spent = True
-    if _bans:
+    if bans:
         raise Forbidden
     if (watch := _watch.get()) and (watch.network or not network):
         watch.spent = True
@@ -91,8 +98,32 @@ def _noticed(send: Callable[..., Any]) -> Callable[..., Any]:
     return noticed
 
 
-class _Sockets:
-    """Hooks the socket classes while anybody is inside. Sending is hooked too, as a connection may be open already."""
+def _watched_too(work: Callable[..., Any]) -> Callable[..., Any]:
+    """`work`, under this thread's watch and bans on whichever thread it runs."""
+    watch, bans = _watch.get(), _bans.get()
+
+    def watched(*arguments: Any, **keywords: Any) -> Any:
+        _watch.set(watch)
+        _bans.set(bans)
+        return work(*arguments, **keywords)
+
+    return functools.partial(copy_context().run, watched) if watch or bans else work
+
+
+def _handing_on_start(start: Callable[..., None]) -> Callable[..., None]:
+    def handing_on(self: Any) -> None:
+        self.run = _watched_too(self.run)
+        start(self)
+
+    return handing_on
+
+
+def _handing_on_submit(submit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, work, /, *arguments, **keywords: submit(self, _watched_too(work), *arguments, **keywords)
+
+
+class _Hooks:
+    """Hooks sockets and threads while anybody is inside. Sending is hooked too, as a connection may be open."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -101,14 +132,20 @@ class _Sockets:
 
     def __enter__(self) -> None:
         import ssl
+        from concurrent.futures import ThreadPoolExecutor
 
         with self._lock:
             self._users += 1
             if self._users == 1:
-                hooked = [(socket.socket, name) for name in ("connect", "send", "sendall")] + [(ssl.SSLSocket, "send")]
-                self._before = [(kind, name, vars(kind).get(name)) for kind, name in hooked]
-                for kind, name in hooked:
-                    setattr(kind, name, _noticed(getattr(kind, name)))
+                hooked: list[tuple[type, str, Any]] = [
+                    *((socket.socket, name, _noticed) for name in ("connect", "send", "sendall")),
+                    (ssl.SSLSocket, "send", _noticed),
+                    (threading.Thread, "start", _handing_on_start),
+                    (ThreadPoolExecutor, "submit", _handing_on_submit),
+                ]
+                self._before = [(kind, name, vars(kind).get(name)) for kind, name, _ in hooked]
+                for kind, name, hook in hooked:
+                    setattr(kind, name, hook(getattr(kind, name)))
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
@@ -120,4 +157,4 @@ class _Sockets:
                     setattr(kind, name, own)
 
 
-_sockets = _Sockets()
+_hooks = _Hooks()

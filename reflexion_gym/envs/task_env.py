@@ -55,14 +55,14 @@ class TaskEnv(TextEnv[Any]):
             raise InputError(f"score must be a function (task, answer) -> bool, not {score!r}.")
         super().__init__(Tasks("custom", _by_id(tasks)), task_ids, 1, render_mode)
         self.instructions = instructions
-        self._judge = score
+        self.score = score
 
     def _begin(self, task: Any) -> str:
         self._task, self._score = task, 0.0
         return _text(task)
 
     def _act(self, action: str) -> Outcome:
-        score: object = self._judge(self._task, action)
+        score: object = self.score(self._task, action)
         if not isinstance(score, Real | np.bool_) or not 0 <= float(score) <= 1:
             raise InputError(f"score() must return a bool or a number from 0 to 1, not {score!r}.")
         self._score = float(score)

@@ -1,10 +1,9 @@
 """`TaskContext`: all that a method can do, and the rules that it plays by."""
 
 import inspect
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from reflexion_gym.core.episode import Request
 from reflexion_gym.core.errors import InputError, check_count
@@ -29,11 +28,22 @@ class Defaults:
     """Lessons from other tasks."""
 
 
+class Player(Protocol):
+    """Does what a method asks for. `compare` has one that records, and `solve` one that does not."""
+
+    def play(self, request: Request, number: int) -> Attempt:
+        """The attempt as the method may see it."""
+
+    def model(self, role: str) -> Model: ...
+
+    def keep(self, compute: Callable[[], T], repeatable: bool) -> T: ...
+
+
 class _Halt(BaseException):
     """Ends a method. Not an `Exception`, so that the method's own error handling lets it through."""
 
 
-class TaskContext(ABC):
+class TaskContext:
     """One task, as a method is given it.
 
     A method is a generator function of a `TaskContext`. It yields its answer so far after each round, and is stopped
@@ -53,10 +63,12 @@ class TaskContext(ABC):
         seed: For any random choice of the method's own.
     """
 
-    def __init__(self, start: Attempt, trials: int, seed: int, defaults: Defaults, *, oracle: bool) -> None:
+    def __init__(
+        self, player: Player, start: Attempt, trials: int, seed: int, defaults: Defaults, *, oracle: bool
+    ) -> None:
         self.text, self.instructions, self.trials, self.seed = start.task, start.instructions, trials, seed
         self.start, self.defaults = start, defaults
-        self._oracle = oracle
+        self._player, self._oracle = player, oracle
         self._attempts: list[Attempt] = []
         self._repeats = Repeats()
         self._fault: Exception | None = None
@@ -80,16 +92,18 @@ class TaskContext(ABC):
         if self._fault or self._out_of_trials:
             raise _Halt
         try:
-            attempt = self._play(request, len(self._attempts) + 1)
+            attempt = self._player.play(request, len(self._attempts) + 1)
         except Exception as error:
             self._fault = error  # Kept, because a method may swallow it, and so hide an outage or a crash.
             raise
         self._attempts.append(replace(attempt, repeats=self._repeats.number_of(attempt.steps)))
         return self._attempts[-1]
 
-    @abstractmethod
     def model(self, role: str) -> Model:
         """The run's model. Its calls are recorded, and charged to this arm under `role`, which is any name."""
+        if not isinstance(role, str) or not role.strip():
+            raise InputError(f"A role is a name, such as 'critic', not {role!r}.")
+        return self._player.model(role)
 
     def keep(self, compute: Callable[[], T], *, repeatable: bool = False) -> T:
         """What `compute()` returns, which must be JSON. A resumed or replayed run takes it from the store instead.
@@ -97,36 +111,7 @@ class TaskContext(ABC):
         Use it for whatever would come out otherwise, or cost money, a second time: the date, a search, a client of
         your own. If it is `repeatable`, a run that checks your code computes it again and compares.
         """
-        return compute()
-
-    @abstractmethod
-    def _play(self, request: Request, number: int) -> Attempt:
-        """The attempt as the method may see it."""
-
-    def _rounds(self, method: Method) -> Iterator[int]:
-        """Runs `method`, and gives the number of the attempt that it yields in each round."""
-        answers: object = method(self)
-        if not isinstance(answers, Iterator):
-            raise TypeError(f"A method must yield its attempts, but this one returned {type(answers).__name__}.")
-        rounds = 0
-        try:
-            for answer in answers:
-                if self._fault:
-                    break
-                yield self._number_of(answer)
-                if (rounds := rounds + 1) == self.trials:
-                    break
-        except _Halt:
-            if not rounds and not self._fault:
-                rounds = 1
-                yield self._number_of(max(self._attempts, key=merit))
-        finally:
-            if isinstance(answers, Generator):
-                answers.close()
-        if self._fault:
-            raise self._fault
-        if not rounds:
-            raise TypeError("A method must yield at least one attempt, but this one yielded none.")
+        return self._player.keep(compute, repeatable)
 
     def _number_of(self, answer: object) -> int:
         for number, attempt in enumerate(self._attempts, 1):
@@ -142,6 +127,37 @@ class TaskContext(ABC):
         before = self._attempts[-1].reflections if self._attempts else ()
         new = [text for text in texts if text not in before] or texts[-1:]
         return Notes(("reflections",), reflections=tuple(filter(None, texts)), lesson="\n".join(filter(None, new)))
+
+
+def rounds(method: Method, task: TaskContext, *, last_word: bool = False) -> Iterator[int]:
+    """Runs `method`, and gives the number of the attempt that it yields in each round.
+
+    With `last_word`, it goes on after the last round until it asks for another attempt.
+    """
+    answers: object = method(task)
+    if not isinstance(answers, Iterator):
+        raise TypeError(f"A method must yield its attempts, but this one returned {type(answers).__name__}.")
+    played = 0
+    try:
+        for answer in answers:
+            if task._fault or played == task.trials:
+                break
+            yield task._number_of(answer)
+            if (played := played + 1) == task.trials:
+                task._out_of_trials = True
+                if not last_word:
+                    break
+    except _Halt:
+        if not played and not task._fault:
+            played = 1
+            yield task._number_of(max(task._attempts, key=merit))
+    finally:
+        if isinstance(answers, Generator):
+            answers.close()
+    if task._fault:
+        raise task._fault
+    if not played:
+        raise TypeError("A method must yield at least one attempt, but this one yielded none.")
 
 
 def check_method(method: object) -> None:

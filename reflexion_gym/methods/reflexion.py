@@ -49,6 +49,10 @@ class Reflexion:
     def own_model(self) -> bool | None:
         return False if self.reflector is None and self.memory is None else own_model(self.reflector)
 
+    @property
+    def shares_lessons(self) -> bool:
+        return self.memory is not None and not isinstance(self.memory, SlidingWindow)
+
     def __call__(self, task: TaskContext) -> Iterator[Attempt]:
         inject = tuple(task.defaults.inject if self.inject is None else self.inject)
         is_read = "reflections" in inject or self.memory is not None

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import gymnasium as gym
 
@@ -17,11 +17,12 @@ from reflexion_gym.core.protocols import Evaluator, Memory, Model
 from reflexion_gym.core.records import Attempt, merit
 from reflexion_gym.evaluators import LLMJudge
 from reflexion_gym.methods import METHODS, Reflexion
-from reflexion_gym.methods.context import Defaults, Method, TaskContext, check_method
+from reflexion_gym.methods.context import Defaults, Method, TaskContext, check_method, rounds
 from reflexion_gym.models import as_model
 
 logger = logging.getLogger("reflexion_gym")
 
+T = TypeVar("T")
 Answerer = Callable[[str], str | Awaitable[str]]
 
 
@@ -84,8 +85,24 @@ def solve(
     chosen = _method(method, memory)
     if model != "local":  # The default needs an extra, which a call that never reflects should not.
         model = as_model(model)
-    evaluate = LLMJudge(model) if evaluator is None else awaiting.resolving(evaluator)
-    return _LiveTask(task, agent, evaluate, model, trials, is_judged(chosen)).solve(chosen)
+    evaluate = LLMJudge(_OnFirstUse(model)) if evaluator is None else awaiting.resolving(evaluator)
+    player = _LivePlayer(start_of(task, {}), agent, evaluate if is_judged(chosen) else None, model)
+    context = TaskContext(player, player.start, trials, 0, Defaults(), oracle=False)
+    attempts, favourite, error = player.attempts, 0, None
+    try:
+        # A lesson from the last failure is of use only to a later call.
+        for favourite in rounds(chosen, context, last_word=memory is not None):  # noqa: B007
+            pass
+        if not is_judged(chosen):
+            attempts[favourite - 1] = replace(attempts[favourite - 1], verdict=judge(evaluate, attempts[favourite - 1]))
+    except Exception as raised:
+        if not attempts:
+            raise
+        error = raised
+        logger.warning("solve() ended early: %s", without_secrets(f"{type(raised).__name__}: {raised}"))
+    # Among equals, the method's own choice counts.
+    best = max([attempts[favourite - 1], *attempts * is_judged(chosen)], key=merit)
+    return Solution(best.answer, best.passed, tuple(attempts), tuple(player.lessons), error)
 
 
 async def asolve(
@@ -121,49 +138,30 @@ class _AnyAnswer(gym.Env[str, str]):
         return "Answer received.", 0.0, True, False, {}
 
 
-class _LiveTask(TaskContext):
-    def __init__(
-        self, text: str, agent: Answerer, evaluator: Evaluator, model: Model | str, trials: int, judged: bool
-    ) -> None:
-        super().__init__(start_of(text, {}), trials, 0, Defaults(), oracle=False)
+class _LivePlayer:
+    def __init__(self, start: Attempt, agent: Answerer, evaluator: Evaluator | None, model: Model | str) -> None:
+        self.start = start
         self._agent, self._evaluator, self._model = awaiting.resolving(agent), evaluator, model
-        self._judged = judged
-        self._unjudged: list[Attempt] = []
-        self._lessons: list[str] = []
+        self.attempts: list[Attempt] = []
+        self.lessons: list[str] = []
+
+    def play(self, request: Request, number: int) -> Attempt:
+        awaiting.check_cancelled()
+        if request.notes.lesson:
+            self.lessons.append(request.notes.lesson)
+        episode = Episode(_AnyAnswer(), self._evaluator, self.start, request.notes)
+        try:
+            episode.play(lambda: lambda prompt, info: self._agent(prompt), request, number)
+        finally:
+            if episode.attempt.steps or episode.attempt.verdict:  # An answer is kept even if its evaluator raised.
+                self.attempts.append(episode.visible)
+        return episode.visible
 
     def model(self, role: str) -> Model:
         return _OnFirstUse(self._model)
 
-    def solve(self, method: Method) -> Solution:
-        favourite, error = 0, None
-        try:
-            for favourite in self._rounds(method):  # noqa: B007
-                pass
-            if not self._judged:
-                answer = self._attempts[favourite - 1]
-                self._attempts[favourite - 1] = replace(answer, verdict=judge(self._evaluator, answer))
-        except Exception as raised:
-            if not self._attempts and not self._unjudged:
-                raise
-            error = raised
-            logger.warning("solve() ended early: %s", without_secrets(f"{type(raised).__name__}: {raised}"))
-        attempts = (*self._attempts, *self._unjudged)
-        # Among equals, the method's own choice counts.
-        best = max([attempts[favourite - 1], *attempts * self._judged], key=merit)
-        return Solution(best.answer, best.passed, attempts, tuple(self._lessons), error)
-
-    def _play(self, request: Request, number: int) -> Attempt:
-        awaiting.check_cancelled()
-        if request.notes.lesson:
-            self._lessons.append(request.notes.lesson)
-        episode = Episode(_AnyAnswer(), self._evaluator if self._judged else None, self.start, request.notes)
-        try:
-            episode.play(lambda: lambda prompt, info: self._agent(prompt), request, number)
-        except Exception:
-            if episode.attempt.steps:
-                self._unjudged.append(episode.visible)
-            raise
-        return episode.visible
+    def keep(self, compute: Callable[[], T], repeatable: bool) -> T:
+        return compute()
 
 
 @dataclass(frozen=True)

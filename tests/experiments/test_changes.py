@@ -2,9 +2,15 @@
 
 import importlib
 import json
+import queue
+import random
+import signal
 import sys
 import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import openai
@@ -105,7 +111,7 @@ def test_an_edit_that_changes_no_behaviour_is_no_change(project, capsys):
     edit("helpers_of_mine.py", 'f"Please: {task}"', '"Please: " + task')
     assert project() == before
     assert len(sys.modules["project_of_mine"].acted) == 3
-    assert "Your agent plays 3 of them, so its tools may run" in capsys.readouterr().err
+    assert "Your agent plays 3 trials, so its tools may run" in capsys.readouterr().err
 
 
 def test_the_check_can_be_skipped_and_the_result_says_so(project, capsys):
@@ -274,3 +280,74 @@ def test_a_replay_refuses_any_other_part_that_would_pay(endpoint, ask_own, tmp_p
         replay(tmp_path, **given)
     assert not endpoint.requests
     assert json.loads((tmp_path / "summary.json").read_text()) == summary
+
+
+def test_a_change_of_score_on_a_few_of_many_tasks_is_seen(tmp_path):
+    def env(easy):
+        return TaskEnv([f"Task {number}" for number in range(100)], lambda task, answer: task in easy)
+
+    compare(env(()), model=Custom("wrong"), trials=2, out=tmp_path)
+    with pytest.raises(InputError, match="a change to the env"):
+        compare(env(("Task 91",)), model=Custom("wrong"), trials=2, out=tmp_path)
+
+
+def test_an_agent_that_cannot_be_checked_goes_on_unless_it_was_edited(tmp_path):
+    def dicey(model):
+        return lambda observation, info: str(random.random())
+
+    def edited(model):
+        return lambda observation, info: f"{random.random()}!"
+
+    edited.__qualname__ = dicey.__qualname__
+    arguments = {"env": quiz, "model": Custom("wrong"), "out": tmp_path}
+    assert compare(**arguments, agent=dicey)["unchecked"] == []
+    assert compare(**arguments, agent=dicey)["unchecked"] == ["agent"]
+    with pytest.raises(InputError, match="was edited, and its behaviour cannot be checked"):
+        compare(**arguments, agent=edited)
+
+
+@pytest.mark.parametrize("value", [{"a"}, signal.SIGINT, SimpleNamespace(depth=2), "adapter"], ids=repr)
+def test_a_model_that_gains_a_setting_is_another(tmp_path, value):
+    compare(quiz, model=Custom("wrong"), out=tmp_path)
+    model = Custom("wrong")
+    model.extra = value
+    with pytest.raises(InputError, match="a change to the model"):
+        compare(quiz, model=model, out=tmp_path)
+
+
+def test_the_check_holds_in_an_agents_threads_and_in_no_other(endpoint, ask_own, tmp_path):
+    pool, wanted, answered = ThreadPoolExecutor(1), queue.SimpleQueue(), queue.SimpleQueue()
+    bystander = threading.Thread(
+        target=lambda: [answered.put(ScriptedModel(["Hi"]).complete([])) for _ in iter(wanted.get, None)]
+    )
+
+    def agent(model):
+        def act(observation, info):
+            wanted.put(True)
+            return answered.get(timeout=10).text + str(pool.submit(ask_own).result())
+
+        return act
+
+    bystander.start()
+    for unchecked in ([], ["agent"]):
+        endpoint.requests.clear()
+        assert compare(quiz, model=Custom("x"), agent=agent, trials=1, out=tmp_path)["unchecked"] == unchecked
+    wanted.put(None)
+    assert not endpoint.requests
+
+
+def test_a_paused_attempt_is_not_solved_by_a_reward_on_the_way(tmp_path):
+    class Walk(gym.Env):
+        observation_space = action_space = gym.spaces.Text(9)
+
+        def reset(self, *, seed=None, options=None):
+            return "Walk.", {}
+
+        def step(self, action):
+            return "On.", 1.0, False, False, {}
+
+    def pause(task):
+        yield task.attempt(max_steps=1)
+
+    summary = compare(Walk, model=Custom("go"), arms=[pause], tasks=1, trials=1, out=tmp_path)
+    assert summary["arms"]["pause"]["solved_by_trial"] == [0]

@@ -147,3 +147,22 @@ def test_cancelling_reaches_the_agent_and_nothing_more_is_spent():
 
     asyncio.run(main())
     assert model.calls == []
+
+
+def test_a_memory_learns_from_the_last_failure_too(tmp_path):
+    memory, prompts = SQLMemory(tmp_path / "lessons.sqlite"), []
+    for _ in range(2):
+        agent, model = lambda prompt: prompts.append(prompt) or "no", ScriptedModel(["Say yes."])
+        solve("Agree.", agent, evaluator=lambda attempt: False, model=model, trials=1, memory=memory)
+    assert ["Say yes." in prompt for prompt in prompts] == [False, True]
+
+
+def test_solve_inside_an_async_agent_names_asolve_instead_of_hanging():
+    async def inner(prompt):
+        return "7"
+
+    async def outer(prompt):
+        return solve(prompt, inner, evaluator=lambda attempt: True).answer
+
+    with pytest.raises(InputError, match="asolve"):
+        solve("Name a prime.", outer, evaluator=lambda attempt: True)

@@ -29,6 +29,8 @@ class Conduct:
     """How many its method asked for."""
     differs_at_once: bool = False
     """Its first round is more than the shared trial 1."""
+    has_extra_attempts: bool = False
+    """It finished more than one in some round."""
     refused: set[str] = field(default_factory=set)
 
 
@@ -63,6 +65,7 @@ def _scores(history: History, arm: str, conduct: Conduct) -> list[Score]:
     result, trials = history.results[arm], history.of(arm)
     conduct.notes += sum(trial.lesson is not None for trial in trials)
     conduct.differs_at_once |= not result.shares_first or result.rounds[0].attempt > 1
+    conduct.has_extra_attempts |= sum(trial.finished for trial in trials) > len(result.rounds)
     conduct.refused.update(result.refused)
     chosen = ((trials[each.attempt - 1], each.usage) for each in result.rounds)
     return [Score(trial.failure, trial.verdict.passed, usage) for trial, usage in chosen]

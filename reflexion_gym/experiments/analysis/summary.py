@@ -16,7 +16,15 @@ from reflexion_gym.experiments.analysis.verdict import verdict
 FORMAT = 1
 # By whether the evaluator passed the final attempt, and whether that was right.
 _CONFUSION = {(True, True): "TP", (False, True): "FN", (True, False): "FP", (False, False): "TN"}
-_ONLY_IN_THE_STORE = ("arms", "built_in_prompts", "recalled", "parts", "suspected", "began_in_format")
+_ONLY_IN_THE_STORE = (
+    "arms",
+    "built_in_prompts",
+    "recalled",
+    "part_settings",
+    "source_hashes",
+    "suspected",
+    "began_in_format",
+)
 
 
 def summarise(results: Results) -> dict[str, Any]:
@@ -69,6 +77,8 @@ def _arm(results: Results, arm: str) -> dict[str, Any]:
     return {
         "method": settings.arms[arm].method,
         "judged": settings.arms[arm].judged,
+        "shares_lessons": settings.arms[arm].shares_lessons,
+        "guesses_ahead": settings.oracle and settings.arms[arm].judged and results.conduct[arm].has_extra_attempts,
         "tasks": len(results.scores),
         "solved_by_trial": [tasks(int(each.sum())) for each in solved],
         "interval_by_trial": [list(statistics.share_interval(each)) if each.size else [0.0, 1.0] for each in solved],

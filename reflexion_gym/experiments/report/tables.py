@@ -50,10 +50,15 @@ def notes(summary: Summary) -> Iterator[str]:
     if summary["unchecked"]:
         yield (
             f"The run went on without a check for changes to the {', the '.join(summary['unchecked'])}, "
-            "since that would have needed the network or a model of its own."
+            "since that would have needed the network or a model of its own, or does not come out the same twice."
         )
     if summary["oracle"] and (blind := [name for name, arm in summary["arms"].items() if not arm["judged"]]):
         yield f"The oracle told the other arms when to stop, which is a great help, but not {', '.join(blind)}."
+    for name, arm in summary["arms"].items():
+        if arm["guesses_ahead"]:
+            yield f"The arm {name} makes several guesses in a round, so only its last trial is fair to compare."
+        if arm["shares_lessons"]:
+            yield f"The arm {name} has a memory across tasks, but p-values assume that tasks are independent."
     if errors := summary["errors"]:
         task, error = next(iter(errors.items()))
         yield f"Not scored, because of an error: {len(errors)} of the tasks, such as {task} ({error})."

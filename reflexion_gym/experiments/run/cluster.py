@@ -18,7 +18,7 @@ from reflexion_gym.core import extras
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.experiments.run.job import Worker, play_job
 from reflexion_gym.experiments.run.plan import Plan
-from reflexion_gym.experiments.run.recording import Recorder, Stopped
+from reflexion_gym.experiments.run.recorder import Recorder, Stopped
 from reflexion_gym.experiments.run.tasks import task_hash
 from reflexion_gym.experiments.store.records import Job
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from reflexion_gym.core.errors import ReflexionGymError, check_count
@@ -16,11 +15,13 @@ from reflexion_gym.experiments.analysis.prices import Price, price_of
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise, write_summary
 from reflexion_gym.experiments.report.printout import printout
-from reflexion_gym.experiments.run import cluster, identity, loading, resuming, transfer
+from reflexion_gym.experiments.run import cluster, loading, transfer
 from reflexion_gym.experiments.run.budget import Budget, BudgetSpentError
 from reflexion_gym.experiments.run.job import local_worker
-from reflexion_gym.experiments.run.parts import Arms, EnvDefaults, Sources, env_source, load_parts, named_arms
-from reflexion_gym.experiments.run.plan import Models, Plan, make_plan
+from reflexion_gym.experiments.run.parts import Arms, Sources, env_source, named_arms
+from reflexion_gym.experiments.run.plan import Plan, make_plan
+from reflexion_gym.experiments.run.recorder import Models, StoreRecorder
+from reflexion_gym.experiments.run.resume import folder, identity
 from reflexion_gym.experiments.run.runner import Runner, StartWorker
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.memory.database import Place
@@ -93,23 +94,16 @@ def compare(
         tasks=tasks,
         seeds=range(seed, seed + repeats),
     )
-    plan, hashes = planned(load_parts(sources))
-    if "env" in plan.parts.users_own and plan.parts.defaults != EnvDefaults():
-        # Format 1 knew an env's defaults only by its id. A run that began without them goes on without them.
-        earlier, _ = planned(load_parts(sources, EnvDefaults()))
-        stored = resuming.stored_settings(Path(out or resuming.default_folder(earlier.settings, hashes)))
-        plan = earlier if stored and stored.began_in_format == 1 else plan
-    if memory:
-        plan = replace(plan, settings=replace(plan.settings, recall=memory.settings))
+    plan, hashes, place = folder.find(partial(planned, recall=memory and memory.settings), sources, out)
     lessons = None if learn is None else Lessons(learn)
     hosted = isinstance(model, str) and not isinstance(models.actor, LocalModel)
-    with resuming.open_folder(Path(out or resuming.default_folder(plan.settings, hashes))) as store:
-        plan = resuming.begin_or_resume(store, plan, hashes, allow_code_change=allow_code_change, quiet=quiet)
+    with folder.open_folder(place) as store:
+        plan = folder.begin_or_resume(store, plan, hashes, allow_code_change=allow_code_change, quiet=quiet)
         if memory:
             plan = memory.recall_for(store, plan)
-        runner = Runner(store, models.actor, models.reflector, workers or (_HOSTED_WORKERS if hosted else 1), limit)
+        recorder = StoreRecorder(store, models, workers or (_HOSTED_WORKERS if hosted else 1), limit)
         try:
-            _run(runner, store, plan, models, ray, quiet)
+            _run(plan, recorder, ray, quiet)
         except BaseException:
             with contextlib.suppress(OSError, ReflexionGymError):  # On a full disk, the first error says more.
                 _conclude(store, quiet)
@@ -134,19 +128,22 @@ def _models(
     return Models(actor, reflector, {"actor": price, "reflector": reflector_price, "evaluator": price})
 
 
-def _run(runner: Runner, store: Store, plan: Plan, models: Models, ray: str | None, quiet: bool) -> None:
+def _run(plan: Plan, recorder: StoreRecorder, ray: str | None, quiet: bool) -> None:
+    store, models = recorder.store, recorder.models
     if not quiet and (held := store.count_trials()):
         say(f"resuming {store.folder}, which holds {held:,} trials.")
     try:
-        with _workers(plan, store, ray, runner.workers) as start_worker:
-            runner.run(plan.settings.jobs, start_worker, quiet=quiet)
+        with _workers(plan, store, ray, recorder.workers) as start_worker:
+            Runner(recorder, start_worker).run(plan.settings.jobs, quiet=quiet)
     except BudgetSpentError as stop:
         if not quiet:
             say(str(stop))
     finally:
         after = identity.settings_of_parts(plan.parts, models.actor, models.reflector)
         with contextlib.suppress(ReflexionGymError):  # On a full disk, the first error says more.
-            store.configure(replace(plan.settings, parts=identity.without_state(plan.settings.parts, after)))
+            store.configure(
+                replace(plan.settings, part_settings=identity.without_state(plan.settings.part_settings, after))
+            )
 
 
 @contextlib.contextmanager

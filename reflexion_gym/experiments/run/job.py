@@ -11,15 +11,17 @@ from typing import TypeVar, cast
 from reflexion_gym.core import prompts, spending
 from reflexion_gym.core.declarations import is_judged, own_model
 from reflexion_gym.core.episode import Request, check_same_task
-from reflexion_gym.core.errors import ContextOverflowError, InputError, ReflexionGymError
+from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError
 from reflexion_gym.core.protocols import Env, Model
 from reflexion_gym.core.records import UNJUDGED, Attempt
 from reflexion_gym.experiments.run.plan import Plan
-from reflexion_gym.experiments.run.recording import Calls, RecordedModel, Recorder
+from reflexion_gym.experiments.run.recorder import Recorder
+from reflexion_gym.experiments.run.recording import Calls, RecordedModel
 from reflexion_gym.experiments.run.tasks import reset_to
 from reflexion_gym.experiments.run.trial import play_trial
 from reflexion_gym.experiments.store.records import FIRST, ArmResult, History, Job, Kept, Round, Trial, Usage, unseen
 from reflexion_gym.methods import TaskContext
+from reflexion_gym.methods.context import rounds
 
 T = TypeVar("T")
 Worker = Callable[[Job, Recorder], str | None]
@@ -34,12 +36,12 @@ def local_worker(plan: Plan) -> Iterator[Worker]:
 def play_job(plan: Plan, env: Env, job: Job, recorder: Recorder) -> str | None:
     """Plays and records every arm that has no result yet. Returns the traceback if the user's code crashes."""
     history, crash = recorder.history(job), None
-    game = Game(env, job)
+    resetter = TaskResetter(env, job)
     for arm in plan.parts.methods:
         if arm in history.results and history.results[arm].trials == plan.settings.trials:
             continue
         try:
-            RecordedTask(plan, game, recorder, history, arm).play()
+            RecordingPlayer(plan, resetter, recorder, history, arm).run()
         except (Exception, SystemExit) as error:
             if isinstance(error, ReflexionGymError) and not isinstance(error, ContextOverflowError):
                 raise  # A fault of the model, the env or the disk would hit the next task too.
@@ -49,7 +51,7 @@ def play_job(plan: Plan, env: Env, job: Job, recorder: Recorder) -> str | None:
     return crash
 
 
-class Game:
+class TaskResetter:
     """An env on one job. It is reset only when that is needed, since some envs take seconds."""
 
     def __init__(self, env: Env, job: Job) -> None:
@@ -71,66 +73,68 @@ class Game:
         return start
 
 
-class RecordedTask(TaskContext):
+class RecordingPlayer:
     """One arm on one job. What the method asks for comes from the history, or else is played and saved."""
 
-    def __init__(self, plan: Plan, game: Game, recorder: Recorder, history: History, arm: str) -> None:
-        self._plan, self._game, self._recorder, self._history, self._arm = plan, game, recorder, history, arm
+    def __init__(self, plan: Plan, resetter: TaskResetter, recorder: Recorder, history: History, arm: str) -> None:
+        self._plan, self._resetter, self._recorder, self._history, self._arm = plan, resetter, recorder, history, arm
         self._method = plan.parts.methods[arm]
-        oracle = plan.settings.oracle and is_judged(self._method)
-        super().__init__(game.start, plan.settings.trials, game.job.seed, plan.defaults(game.job), oracle=oracle)
         self._trials: list[Trial] = []
-        self._calls = [Calls(recorder, game.job, history, arm, 1)]
+        self._calls = [Calls(recorder, resetter.job, history, arm, 1)]
         """The method's own, by the attempt that they lead up to."""
         self._models: dict[str, RecordedModel] = {}
         self._kept = 0
         self._watch = spending.Watch(network=own_model(self._method) is None and not plan.parts.is_built_in(arm))
         self._watch.spent = bool(own_model(self._method))
 
-    def play(self) -> None:
-        rounds: list[Round] = []
+    def run(self) -> None:
+        """Runs the method to its end, and saves the result."""
+        plan, resetter = self._plan, self._resetter
+        oracle = plan.settings.oracle and is_judged(self._method)
+        task = TaskContext(
+            self, resetter.start, plan.settings.trials, resetter.job.seed, plan.defaults(resetter.job), oracle=oracle
+        )
+        played: list[Round] = []
         charged = 0
         with prompts.pinned(self._plan.settings.built_in_prompts), spending.watching(self._watch):
-            for number in self._rounds(self._method):
+            for number in rounds(self._method, task):
                 usage = self._usage()
-                rounds.append(Round(number, usage[charged:]))
+                played.append(Round(number, usage[charged:]))
                 charged = len(usage)
         self._calls[-1].raise_faults()
         rest = self._usage()[charged:] + (unseen("method"),) * self._watch.spent
-        rounds[-1] = rounds[-1]._replace(usage=rounds[-1].usage + rest)
+        played[-1] = played[-1]._replace(usage=played[-1].usage + rest)
         refused = set[str]().union(*(each.refused for each in self._calls), *(each.refused for each in self._trials))
         shares_first = self._trials[0].arm == FIRST
         result = ArmResult(
-            self._arm, self.trials, shares_first, len(self._trials), tuple(rounds), tuple(sorted(refused))
+            self._arm, task.trials, shares_first, len(self._trials), tuple(played), tuple(sorted(refused))
         )
-        self._recorder.save(self._game.job, result)
+        self._recorder.save(self._resetter.job, result)
 
     def model(self, role: str) -> Model:
-        if not isinstance(role, str) or not role.strip():
-            raise InputError(f"A role is a name, such as 'critic', not {role!r}.")
         if role not in self._models:
             self._models[role] = self._plan.model(role, self._calls[-1])
         return self._models[role]
 
-    def keep(self, compute: Callable[[], T], *, repeatable: bool = False) -> T:
+    def keep(self, compute: Callable[[], T], repeatable: bool) -> T:
         self._kept += 1
         kept = self._history.kept.get((self._arm, self._kept))
-        if kept is None or (repeatable and self._plan.is_rehearsal and not kept.spent):
+        if kept is None:
             with spending.watching(watch := spending.Watch(self._watch.network)):
-                kept = Kept(self._arm, self._kept, json.loads(json.dumps(compute())), watch.spent)
+                kept = Kept(self._arm, self._kept, json.loads(json.dumps(compute())), watch.spent, repeatable)
             self._calls[-1].raise_faults()
-            self._recorder.save(self._game.job, kept)
+            self._recorder.save(self._resetter.job, kept)
         self._watch.spent |= kept.spent
         return cast(T, kept.value)
 
-    def _play(self, request: Request, number: int) -> Attempt:
+    def play(self, request: Request, number: int) -> Attempt:
         self._calls[-1].raise_faults()
         shared = number == 1 and request.is_plain
         trial = self._stored(self._arm, number, request) or (self._stored(FIRST, 1, Request()) if shared else None)
         if trial is None:
             trial = self._play_anew(FIRST if shared else self._arm, number, Request() if shared else request)
             self._history.trials[trial.arm, number] = trial
-            self._recorder.save(self._game.job, trial)
+            self._recorder.save(self._resetter.job, trial)
         self._trials.append(trial)
         self._calls.append(self._calls[-1].following(self._arm, number + 1))
         for model in self._models.values():
@@ -147,14 +151,16 @@ class RecordedTask(TaskContext):
         calls = self._calls[-1].following(arm, number)
         judged = arm == FIRST or is_judged(self._method)
         with spending.watching(spending.Watch()):  # What the env does is not the method's spending.
-            trial = play_trial(self._plan, self._game.env, self._game.restart(), request, calls, judged, self._trials)
+            trial = play_trial(
+                self._plan, self._resetter.env, self._resetter.restart(), request, calls, judged, self._trials
+            )
         return trial if arm == FIRST else replace(trial, preparation=self._calls[-1].usage)
 
     def _as_attempt(self, trial: Trial, request: Request) -> Attempt:
         """Built from the record, so that a method sees the same whether or not the run was stopped in between."""
         judged = is_judged(self._method)
         attempt = replace(
-            self.start,
+            self._resetter.start,
             steps=trial.steps,
             terminated=trial.terminated,
             finished=trial.finished,

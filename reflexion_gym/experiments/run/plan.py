@@ -8,14 +8,15 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle
+from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, shares_lessons
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.prompts import Prompts, built_in
 from reflexion_gym.core.protocols import Model
-from reflexion_gym.experiments.run.identity import settings_of_env, settings_of_parts
 from reflexion_gym.experiments.run.parts import Parts, name_of
+from reflexion_gym.experiments.run.recorder import Models
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
+from reflexion_gym.experiments.run.resume.identity import settings_of_env, settings_of_parts, source_hashes
 from reflexion_gym.experiments.run.tasks import choose_tasks
 from reflexion_gym.experiments.store.records import Job, digest
 from reflexion_gym.experiments.store.settings import ArmSettings, Settings, storable
@@ -33,15 +34,6 @@ _NOT_SAMPLING = {
 
 
 @dataclass(frozen=True)
-class Models:
-    """The real ones, which stay in the process that has the keys."""
-
-    actor: Model
-    reflector: Model
-    prices: Mapping[str, Any]
-
-
-@dataclass(frozen=True)
 class Plan:
     """All that a worker needs to play a job. It holds no model, so it can be sent to another machine."""
 
@@ -50,8 +42,6 @@ class Plan:
     model_args: Mapping[str, Any]
     """As they were given. Those in `settings` have lost their secrets."""
     evaluator_is_oracle: bool
-    is_rehearsal: bool = False
-    """It plays stored work again, to compare."""
 
     def model(self, role: str, calls: Calls) -> RecordedModel:
         """For an evaluator or a method. It may set its own temperature, since it may need samples that differ."""
@@ -78,6 +68,7 @@ def make_plan(
     trials: int | None,
     tasks: int | None,
     seeds: range,
+    recall: dict[str, Any] | None,
 ) -> tuple[Plan, dict[str, str]]:
     """The plan, and the hash of each chosen task."""
     sources, model_args = parts.sources, dict(sorted(model_args.items()))
@@ -106,7 +97,10 @@ def make_plan(
             evaluator_args=storable(sources.evaluator_args),
             memory=parts.defaults.memory,
             prompts=Prompts(sources.prompts).replaced,
-            arms={name: ArmSettings(name_of(each), name not in unjudged) for name, each in sources.arms.items()},
+            arms={
+                name: ArmSettings(name_of(each), name not in unjudged, shares_lessons(parts.methods[name]))
+                for name, each in sources.arms.items()
+            },
             trials=int(parts.defaults.trials if trials is None else trials),
             seed=seeds[0],
             seeds=list(seeds),
@@ -117,7 +111,9 @@ def make_plan(
             built_in_prompts=built_in(),
             task_ids=list(hashes),
             inject=list(check_inject(parts.defaults.inject)),
-            parts=settings_of_parts(parts, models.actor, models.reflector) | settings_of_env(parts, env),
+            recall=recall,
+            source_hashes=source_hashes(parts, env),
+            part_settings=settings_of_parts(parts, models.actor, models.reflector) | settings_of_env(parts, env),
         )
     return Plan(parts, settings, model_args, is_oracle(evaluator)), hashes
 

@@ -4,31 +4,13 @@ import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 from reflexion_gym.core import spending
-from reflexion_gym.core.episode import Request
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.records import Completion, Message
-from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Record, Usage, digest
-
-
-class Stopped(BaseException):
-    """The run is stopping. Not an `Exception`, so that an agent's own error handling lets it through."""
-
-
-class Recorder(Protocol):
-    """The run, as a worker sees it. Models, their keys and the store stay behind it."""
-
-    def history(self, job: Job) -> History: ...
-
-    def ask(self, job: Job, call: Call) -> Completion | None:
-        """Make the call and store it, or raise `Stopped`. `None` means that the prompt did not fit the context."""
-
-    def save(self, job: Job, record: Record) -> None: ...
-
-    def begin(self, arm: str, number: int, request: Request) -> None:
-        """Let a trial begin, or raise `Stopped`. An agent with a model of its own would not learn that from `ask`."""
+from reflexion_gym.experiments.run.recorder import Recorder
+from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Usage, digest
 
 
 class Calls:

@@ -60,7 +60,7 @@ def play_trial(
 
 def _failure(episode: Episode, was_cut_off: bool) -> str:
     attempt = episode.attempt
-    if is_solved(attempt.success, attempt.reward):
+    if is_solved(attempt.success, attempt.reward if attempt.finished else None):
         return ""
     if episode.stopped_for:
         name, colon, _ = episode.stopped_for.partition(":")

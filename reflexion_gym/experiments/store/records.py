@@ -163,6 +163,7 @@ class Kept:
     value: Any
     spent: bool
     """Computing it called a model that the run does not record."""
+    repeatable: bool
 
     @property
     def all_usage(self) -> tuple[Usage, ...]:

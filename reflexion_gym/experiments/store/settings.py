@@ -17,6 +17,7 @@ class ArmSettings:
     method: str
     """A built-in method's name, or `module:name`."""
     judged: bool = True
+    shares_lessons: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class Settings:
     recall: dict[str, Any] | None = None
     recalled: dict[str, list[str]] = field(default_factory=dict)
     """By task, the lessons from other tasks that the arm `recall` reads."""
-    parts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    source_hashes: dict[str, str] = field(default_factory=dict)
+    """Of the user's own functions and classes. They count only where behaviour cannot be checked."""
+    part_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What the user's models, env, agent, evaluator and methods say or show of their own settings."""
     suspected: list[str] = field(default_factory=list)
     """The parts that the last check found changed, when it refused to go on."""

@@ -4,12 +4,15 @@ A part that has a `settings` dict is known by that. Any other is known by its pu
 A function has none: it is known by its behaviour, in `checking`.
 """
 
+import contextlib
 import functools
+import inspect
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
+from enum import Enum
 from pathlib import PurePath
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from reflexion_gym.agents import AGENTS
@@ -27,17 +30,12 @@ STATE = "(changes while it runs)"
 """Takes the place of an attribute that has turned out to be a counter, a log or a cache."""
 _DEPTH = 3
 _LONGEST = 200
-_SCALAR = str | int | float | PurePath | None
+_SCALAR = str | int | float | PurePath | Enum | None
 _TASKS = ("data", "split", "task_ids")
 
 
 def settings_of_parts(parts: Parts, model: Model, reflector: Model) -> dict[str, dict[str, Any]]:
-    found: dict[str, object] = {
-        "model": model,
-        "agent": loading.find("agent", parts.agent, AGENTS),
-        "evaluator": loading.find("evaluator", parts.evaluator, EVALUATORS),
-        **{method_part(arm): method for arm, method in parts.methods.items()},
-    }
+    found = {"model": model, **_objects(parts)}
     settings = {name: _flat(_settings(found[name])) for name in ("model", *parts.users_own) if name in found}
     settings["reflector model"] = {} if reflector is model else _flat(_settings(reflector))
     for arm, source in parts.sources.arms.items():
@@ -53,14 +51,36 @@ def settings_of_env(parts: Parts, env: Env) -> dict[str, dict[str, Any]]:
     return {"env": _flat((name, value) for name, value in settings if name not in _TASKS)}
 
 
+def source_hashes(parts: Parts, env: Env) -> dict[str, str]:
+    hashes = {}
+    for name, part in {**_objects(parts), "env": getattr(env.unwrapped, "score", env.unwrapped)}.items():
+        while isinstance(part, functools.partial):
+            part = part.func
+        definition = part if isinstance(part, type | FunctionType | MethodType) else type(part)
+        if name in parts.users_own and not definition.__module__.startswith("reflexion_gym."):
+            with contextlib.suppress(OSError, TypeError):  # It was typed at a prompt, or is compiled.
+                hashes[name] = digest(inspect.getsource(definition))
+    return hashes
+
+
+def _objects(parts: Parts) -> dict[str, object]:
+    return {
+        "agent": loading.find("agent", parts.agent, AGENTS),
+        "evaluator": loading.find("evaluator", parts.evaluator, EVALUATORS),
+        **{method_part(arm): method for arm, method in parts.methods.items()},
+    }
+
+
 def differences(stored: PartSettings, now: PartSettings) -> dict[str, str]:
     """For each part that has changed, how."""
     found = {}
     for part, settings in now.items():
         old = stored.get(part, {})
         for name in settings:
-            if old.get(name, STATE) not in (STATE, settings[name]):
-                found[part] = f"{name} was {json.dumps(old[name]):.100} and is now {json.dumps(settings[name]):.100}"
+            # Our own envs and evaluators may gain an attribute with an upgrade. A model that gains one is another.
+            before = old.get(name, None if part in stored and part.endswith("model") else STATE)
+            if before not in (STATE, settings[name]):
+                found[part] = f"{name} was {json.dumps(before):.100} and is now {json.dumps(settings[name]):.100}"
     return found
 
 
@@ -73,10 +93,11 @@ def merged(stored: PartSettings, now: PartSettings) -> dict[str, dict[str, Any]]
 
 
 def without_state(before: PartSettings, after: PartSettings) -> dict[str, dict[str, Any]]:
-    return {
-        part: {name: value if after.get(part, each).get(name) == value else STATE for name, value in each.items()}
-        for part, each in before.items()
-    }
+    result = {}
+    for part, old in before.items():
+        new = after.get(part, old)
+        result[part] = {name: old.get(name) if old.get(name) == new.get(name) else STATE for name in {**old, **new}}
+    return result
 
 
 def _flat(settings: Iterator[tuple[str, Any]]) -> dict[str, Any]:
@@ -93,7 +114,7 @@ def _settings(part: object, depth: int = _DEPTH) -> Iterator[tuple[str, Any]]:
             continue
         if _is_plain(value):
             yield name, value
-        elif depth > 1 and (isinstance(value, Model | Memory) or is_dataclass(value) or callable(value)):
+        elif depth > 1 and (isinstance(value, Model | Memory) or _is_record(value) or callable(value)):
             if isinstance(value, Model):
                 yield name, getattr(value, "name", name_of(value))
             yield from ((f"{name}.{inner}", each) for inner, each in _settings(value, depth - 1))
@@ -110,9 +131,13 @@ def _attributes(part: object) -> Mapping[str, object]:
     return {name: getattr(part, name, None) for name in slots if name[0] != "_"} | getattr(part, "__dict__", {})
 
 
+def _is_record(value: object) -> bool:
+    return is_dataclass(value) or isinstance(value, SimpleNamespace) or hasattr(type(value), "__pydantic_fields__")
+
+
 def _is_plain(value: object, depth: int = 6) -> bool:
     if isinstance(value, dict):
         return all(isinstance(key, str | int) for key in value) and _is_plain(list(value.values()), depth)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set | frozenset):
         return depth > 0 and all(_is_plain(each, depth - 1) for each in value)
     return isinstance(value, _SCALAR)

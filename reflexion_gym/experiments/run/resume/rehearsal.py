@@ -2,28 +2,40 @@
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from reflexion_gym.core import spending
 from reflexion_gym.core.episode import CutShort, Request
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import Completion
-from reflexion_gym.experiments.run.job import Game, RecordedTask
+from reflexion_gym.experiments.run.job import RecordingPlayer, TaskResetter
 from reflexion_gym.experiments.run.parts import method_part
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.store.records import ArmResult, Call, History, Job, Kept, Record, Trial, unseen
+
+T = TypeVar("T")
 
 
 class Mismatch(BaseException):
     """Not an `Exception`, so that the part which causes it cannot swallow it."""
 
-    def __init__(self, part: str, where: str, how: str) -> None:
+    def __init__(self, part: str, where: str, how: str, seen: object) -> None:
         super().__init__(f"{where}: {how}")
         self.part = part
+        self.seen = where, seen
+        """The same again, if the part is repeatable."""
 
 
 class _EndOfRecord(BaseException):
     """The run was stopped here."""
+
+
+class _Player(RecordingPlayer):
+    def keep(self, compute: Callable[[], T], repeatable: bool) -> T:
+        assert isinstance(self._recorder, Rehearsal)
+        if (self._arm, self._kept + 1) not in self._recorder.stored.kept:
+            raise _EndOfRecord  # Computing it could write to the user's memory.
+        return super().keep(compute, repeatable)
 
 
 @dataclass
@@ -35,28 +47,28 @@ class Rehearsal:
     stored: History
     with_agent: Container[tuple[str, int]]
     """The trials in which the agent really plays. In the others, its stored actions stand in for it."""
-    with_evaluator: bool = True
     exact: bool = False
     """It also compares texts that change no score by themselves."""
 
     def play(self, env: Env) -> None:
         """Raises `Mismatch`, `spending.Forbidden`, or whatever a part raises."""
         parts = replace(self.plan.parts, make_agent=self._make_agent, make_evaluator=self._make_evaluator)
-        game, history = Game(env, self.job), self.history(self.job)
+        resetter, history = TaskResetter(env, self.job), self.history(self.job)
         with spending.forbidden():
             for self._arm in parts.methods:
                 result = self.stored.results.get(self._arm)
                 settings = replace(self.plan.settings, trials=result.trials) if result else self.plan.settings
-                plan = replace(self.plan, parts=parts, settings=settings, is_rehearsal=True)
+                plan = replace(self.plan, parts=parts, settings=settings)
                 try:
-                    RecordedTask(plan, game, self, history, self._arm).play()
+                    _Player(plan, resetter, self, history, self._arm).run()
                 except _EndOfRecord:
                     continue
 
     def history(self, job: Job) -> History:
         # Format 1 stored a trial with no steps, and played none, if the task was too long for the reflector.
         unplayed = {key: trial for key, trial in self.stored.trials.items() if not (trial.request or trial.steps)}
-        return History(unplayed, kept=self.stored.kept, replies=self.stored.replies)
+        kept = {key: each for key, each in self.stored.kept.items() if each.spent or not each.repeatable}
+        return History(unplayed, kept=kept, replies=self.stored.replies)
 
     def begin(self, arm: str, number: int, request: Request) -> None:
         if (arm, number) not in self.stored.trials:
@@ -72,7 +84,7 @@ class Rehearsal:
         if self._arm not in self.stored.results and (arm, number) not in self.stored.trials:
             raise _EndOfRecord
         part = {"actor": "agent", "evaluator": "evaluator"}.get(role, method_part(arm))
-        raise self._mismatch(part, arm, number, f"the {role} sent a prompt that the run did not")
+        raise self._mismatch(part, arm, number, f"the {role} sent a prompt that the run did not", call.key.request)
 
     def save(self, job: Job, record: Record) -> None:
         if isinstance(record, Trial):
@@ -113,10 +125,10 @@ class Rehearsal:
 
     def _compare(self, part: str, arm: str, number: int, name: str, old: object, new: object) -> None:
         if old != new:
-            raise self._mismatch(part, arm, number, f"its {name} was {old!r:.150} and is now {new!r:.150}")
+            raise self._mismatch(part, arm, number, f"its {name} was {old!r:.150} and is now {new!r:.150}", new)
 
-    def _mismatch(self, part: str, arm: str, number: int, how: str) -> Mismatch:
-        return Mismatch(part, f"task {self.job.task_id}, arm {arm}, trial {number}", how)
+    def _mismatch(self, part: str, arm: str, number: int, how: str, seen: object = None) -> Mismatch:
+        return Mismatch(part, f"task {self.job.task_id}, arm {arm}, trial {number}", how, seen)
 
     def _make_agent(self, model: Any) -> Agent:
         trial = self.stored.trials[model.calls.arm, model.calls.trial]
@@ -132,7 +144,7 @@ class Rehearsal:
         return stand_in
 
     def _make_evaluator(self, model: Any, seed: int) -> Evaluator:
-        if self.with_evaluator:
+        if not evaluator_pays(self.stored):
             return self.plan.parts.make_evaluator(model, seed)
         verdict = self.stored.trials[model.calls.arm, model.calls.trial].verdict
         return lambda attempt: verdict

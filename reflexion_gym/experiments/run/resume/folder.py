@@ -3,8 +3,9 @@
 import importlib.metadata
 import itertools
 import json
+import os
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +14,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from reflexion_gym.core.errors import InputError
-from reflexion_gym.experiments.run import identity
-from reflexion_gym.experiments.run.checking import Findings, check_behaviour
+from reflexion_gym.experiments.run.parts import EnvDefaults, Parts, Sources, load_parts
 from reflexion_gym.experiments.run.plan import Plan
+from reflexion_gym.experiments.run.resume import identity
+from reflexion_gym.experiments.run.resume.checking import Findings, check_behaviour
 from reflexion_gym.experiments.store.records import digest
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import FILE, Store
@@ -27,6 +29,20 @@ _FIXED = (
     *("evaluator", "evaluator_args", "memory", "prompts", "seed", "split", "oracle"),
 )
 _PACKAGES = ("reflexion-gym", "gymnasium", "openai", "numpy", "scipy")
+
+
+def find(
+    make_plan: Callable[[Parts], tuple[Plan, dict[str, str]]], sources: Sources, out: str | os.PathLike[str] | None
+) -> tuple[Plan, dict[str, str], Path]:
+    """The plan, its tasks' hashes, and its folder."""
+    plan, hashes = make_plan(load_parts(sources))
+    if "env" in plan.parts.users_own and plan.parts.defaults != EnvDefaults():
+        # Format 1 knew an env's defaults only by its id. A run that began without them goes on without them.
+        earlier, _ = make_plan(load_parts(sources, EnvDefaults()))
+        folder = Path(out or default_folder(earlier.settings, hashes))
+        if (stored := stored_settings(folder)) and stored.began_in_format == 1:
+            return earlier, hashes, folder
+    return plan, hashes, Path(out or default_folder(plan.settings, hashes))
 
 
 def default_folder(settings: Settings, task_hashes: Mapping[str, str]) -> Path:
@@ -48,11 +64,11 @@ def _holds_another_run(folder: Path, settings: Settings, task_hashes: Mapping[st
         return False
     with Store(folder) as store:
         hashes = store.task_hashes(played=True)
-    if "env" in settings.parts:
+    if "env" in settings.part_settings:
         shared = hashes.keys() & task_hashes.keys()
         if not shared or any(hashes[task] != task_hashes[task] for task in shared):
             return True
-    return bool(identity.differences(stored.parts, settings.parts))
+    return bool(identity.differences(stored.part_settings, settings.part_settings))
 
 
 def stored_settings(folder: Path) -> Settings | None:
@@ -90,12 +106,12 @@ def begin_or_resume(
     if store.has_work():
         stored = store.settings()
         _check_same(store, stored, plan.settings, task_hashes)
-        changed = identity.differences(stored.parts, plan.settings.parts)
+        changed = identity.differences(stored.part_settings, plan.settings.part_settings)
         plan = replace(plan, settings=_carried_over(store, stored, plan.settings))
         if allow_code_change:
             findings = Findings(dict.fromkeys([*changed, *stored.suspected] or plan.parts.users_own, ""))
         else:
-            findings = Findings(changed) if changed else check_behaviour(plan, store, quiet=quiet)
+            findings = Findings(changed) if changed else check_behaviour(plan, store, stored.source_hashes, quiet=quiet)
             # After a crash, a change of behaviour is most likely its repair.
             if changed or (findings.changed and not store.errors()):
                 store.configure(replace(stored, suspected=sorted(findings.changed)))
@@ -115,7 +131,7 @@ def _carried_over(store: Store, stored: Settings, settings: Settings) -> Setting
     return replace(
         settings,
         built_in_prompts=settings.built_in_prompts | stored.built_in_prompts,
-        parts=identity.merged(stored.parts, settings.parts),
+        part_settings=identity.merged(stored.part_settings, settings.part_settings),
         recall=stored.recall if has_recalled else settings.recall,
         recalled=stored.recalled if has_recalled else {},
         endpoints=sorted({*stored.endpoints, *settings.endpoints}),

@@ -18,7 +18,7 @@ from reflexion_gym.experiments.report.printout import printout
 from reflexion_gym.experiments.run import loading
 from reflexion_gym.experiments.run.parts import Arms, EnvDefaults, Sources, load_parts, named_arms
 from reflexion_gym.experiments.run.plan import Plan
-from reflexion_gym.experiments.run.rehearsal import Mismatch, Rehearsal, evaluator_pays
+from reflexion_gym.experiments.run.resume.rehearsal import Mismatch, Rehearsal, evaluator_pays
 from reflexion_gym.experiments.run.tasks import task_hash
 from reflexion_gym.experiments.store.records import History, Job, unseen
 from reflexion_gym.experiments.store.settings import Settings
@@ -61,7 +61,7 @@ def replay(
             prompts if settings.prompts else None,
         )
         try:
-            with spending.forbidden():
+            with spending.forbidden(on_every_thread=True):
                 plan = _plan(sources, settings)
             stood_in = _replay_tasks(plan, store, tqdm(results.scores, unit="task", disable=quiet))
         except spending.Forbidden:
@@ -113,7 +113,8 @@ def _replay_tasks(plan: Plan, store: Store, task_ids: Iterable[str]) -> bool:
 
 def _replay_job(plan: Plan, env: Env, job: Job, history: History, with_agent: set[tuple[str, int]]) -> None:
     try:
-        Rehearsal(plan, job, history, with_agent).play(env)
+        with spending.forbidden(on_every_thread=True):
+            Rehearsal(plan, job, history, with_agent).play(env)
     except Mismatch as mismatch:
         raise ReflexionGymError(
             f"The replay differs at {mismatch}. Use the versions and the code that the run was made with."

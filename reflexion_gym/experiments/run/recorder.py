@@ -1,0 +1,112 @@
+"""The way from a worker to the real models and the store. It keeps the budget, and knows when the run is stopping."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from reflexion_gym.core.episode import Request
+from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError
+from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.records import Completion
+from reflexion_gym.experiments.run.budget import Budget
+from reflexion_gym.experiments.store.records import Call, History, Job, Record, Usage
+from reflexion_gym.experiments.store.store import Store
+
+
+class Stopped(BaseException):
+    """The run is stopping. Not an `Exception`, so that an agent's own error handling lets it through."""
+
+
+class Recorder(Protocol):
+    """The run, as a worker sees it. Models, their keys and the store stay behind it."""
+
+    def history(self, job: Job) -> History: ...
+
+    def ask(self, job: Job, call: Call) -> Completion | None:
+        """Make the call and store it, or raise `Stopped`. `None` means that the prompt did not fit the context."""
+
+    def save(self, job: Job, record: Record) -> None: ...
+
+    def begin(self, arm: str, number: int, request: Request) -> None:
+        """Let a trial begin, or raise `Stopped`. An agent with a model of its own would not learn that from `ask`."""
+
+
+@dataclass(frozen=True)
+class Models:
+    """The real ones, which stay in the process that has the keys."""
+
+    actor: Model
+    reflector: Model
+    prices: Mapping[str, Any]
+
+    def of(self, role: str) -> Model:
+        return self.reflector if role == "reflector" else self.actor
+
+
+class StoreRecorder:
+    """The `Recorder` of a real run. At most `workers` calls are in flight."""
+
+    def __init__(self, store: Store, models: Models, workers: int, budget: Budget | None) -> None:
+        self.store, self.models, self.workers, self._budget = store, models, workers, budget
+        self.stopped_by: BaseException | None = None
+        self.calls = self._in_flight = 0
+        self._change = threading.Condition()
+        if budget:
+            budget.charge(store.usage())
+
+    def history(self, job: Job) -> History:
+        return self.store.history(job, replies=True)
+
+    def begin(self, arm: str, number: int, request: Request) -> None:
+        if self.stopped_by is not None:
+            raise Stopped
+
+    def ask(self, job: Job, call: Call) -> Completion | None:
+        self._admit()
+        completion = None
+        try:
+            try:
+                completion = self.models.of(call.key.role).complete(call.messages, **call.sampling)
+            except ContextOverflowError:
+                completion = None
+            try:
+                self.store.add_call(job, call, completion)
+            except ReflexionGymError as error:
+                self.stop(error)  # At once: an agent that swallows it must not go on spending.
+                raise
+            return completion
+        finally:
+            with self._change:
+                self._in_flight -= 1
+                self.calls += completion is not None
+                if self._budget and completion:
+                    self._budget.charge([Usage(call.key.role, completion.input_tokens, completion.output_tokens)])
+                self._change.notify_all()
+
+    def save(self, job: Job, record: Record) -> None:
+        self.store.add(job, record)
+        if self._budget and (unknown := [each for each in record.all_usage if each.input_tokens is None]):
+            with self._change:
+                self._budget.charge(unknown)
+                self._budget.check()
+
+    def stop(self, reason: BaseException) -> None:
+        with self._change:
+            self.stopped_by = self.stopped_by or reason
+            self._change.notify_all()
+
+    def _admit(self) -> None:
+        with self._change:
+            while self.stopped_by is None:
+                if self._budget:
+                    try:
+                        self._budget.check()
+                    except ReflexionGymError as error:
+                        self.stop(error)
+                        break
+                if self._in_flight < self.workers and (not self._budget or self._budget.has_room(self._in_flight)):
+                    self._in_flight += 1
+                    return
+                self._change.wait()
+        raise Stopped
