@@ -14,6 +14,11 @@ def register(commands: Commands) -> None:
         argument_default=argparse.SUPPRESS,
     )
     add_env(parser)
+    add_options(parser)
+    parser.set_defaults(run=_compare)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", help="local (default), local:<repo or .gguf>, or a model name at OPENAI_BASE_URL")
     add("--reflector-model", metavar="MODEL", help="writes the reflections (default: --model)")
@@ -45,10 +50,13 @@ def register(commands: Commands) -> None:
     add("--recall-arg", dest="recall_args", action=Pairs, metavar="K=V", help="an argument of SimilarityMemory")
     add("--ray", metavar="ADDRESS", help="plays on this Ray cluster")
     add("--allow-code-change", action="store_true", help="resumes without checking that your code is unchanged")
+    add("--show-trials", action="store_true", help="prints each trial's lesson, answer and feedback as it ends")
     add("--out", metavar="DIR", help="the run folder (default: one under runs/, named after the settings)")
-    parser.set_defaults(run=_compare)
 
 
 def _compare(**arguments: Any) -> int:
-    summary = reflexion_gym.compare(**arguments)
+    return exit_status(reflexion_gym.compare(**arguments))
+
+
+def exit_status(summary: dict[str, Any]) -> int:
     return 1 if summary["errors"] or summary["unfinished"] else 0

@@ -14,6 +14,7 @@ from reflexion_gym.core.terminal import say
 from reflexion_gym.experiments.analysis.prices import Price, price_of
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise, write_summary
+from reflexion_gym.experiments.report.live import LiveTrials
 from reflexion_gym.experiments.report.printout import printout
 from reflexion_gym.experiments.run import cluster, loading, transfer
 from reflexion_gym.experiments.run.budget import Budget, BudgetSpentError
@@ -63,6 +64,7 @@ def compare(
     ray: str | None = None,
     allow_code_change: bool = False,
     out: str | os.PathLike[str] | None = None,
+    show_trials: bool = False,
     quiet: bool = False,
 ) -> dict[str, Any]:
     """Play every arm on the same tasks, print the result, and return what `summary.json` holds.
@@ -101,7 +103,8 @@ def compare(
         plan = folder.begin_or_resume(store, plan, hashes, allow_code_change=allow_code_change, quiet=quiet)
         if memory:
             plan = memory.recall_for(store, plan)
-        recorder = StoreRecorder(store, models, workers or (_HOSTED_WORKERS if hosted else 1), limit)
+        show = LiveTrials() if show_trials else None
+        recorder = StoreRecorder(store, models, workers or (_HOSTED_WORKERS if hosted else 1), limit, show)
         try:
             _run(plan, recorder, ray, quiet)
         except BaseException:

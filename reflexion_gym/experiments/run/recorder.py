@@ -1,7 +1,7 @@
 """The way from a worker to the real models and the store. It keeps the budget, and knows when the run is stopping."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -45,10 +45,18 @@ class Models:
 
 
 class StoreRecorder:
-    """The `Recorder` of a real run. At most `workers` calls are in flight."""
+    """The `Recorder` of a real run. At most `workers` calls are in flight. `show` sees each stored record."""
 
-    def __init__(self, store: Store, models: Models, workers: int, budget: Budget | None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        models: Models,
+        workers: int,
+        budget: Budget | None,
+        show: Callable[[Job, Record], None] | None = None,
+    ) -> None:
         self.store, self.models, self.workers, self._budget = store, models, workers, budget
+        self._show = show
         self.stopped_by: BaseException | None = None
         self.calls = self._in_flight = 0
         self._change = threading.Condition()
@@ -86,6 +94,8 @@ class StoreRecorder:
 
     def save(self, job: Job, record: Record) -> None:
         self.store.add(job, record)
+        if self._show:
+            self._show(job, record)
         if self._budget and (unknown := [each for each in record.all_usage if each.input_tokens is None]):
             with self._change:
                 self._budget.charge(unknown)

@@ -1,0 +1,49 @@
+"""Shows each trial as it ends."""
+
+import textwrap
+import threading
+
+from tqdm import tqdm
+
+from reflexion_gym.core.records import Attempt
+from reflexion_gym.core.terminal import printable
+from reflexion_gym.experiments.store.records import FIRST, Job, Record, Trial
+
+_LONGEST = 400
+
+
+class LiveTrials:
+    """Prints above the progress bar. A task is named again whenever another worker's has come between."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._job: Job | None = None
+
+    def __call__(self, job: Job, record: Record) -> None:
+        if not isinstance(record, Trial):
+            return
+        with self._lock:
+            lines = [] if job == self._job else ["", f"Task {job.task_id}"]
+            self._job = job
+            tqdm.write(printable("\n".join([*lines, *_lines(record)])))
+
+
+def _lines(trial: Trial) -> list[str]:
+    answer = Attempt("", steps=trial.steps, submitted=trial.submitted).answer
+    fields = {
+        "task": trial.observation if trial.arm == FIRST else "",
+        "lesson": trial.lesson,
+        "answer": answer,
+        "feedback": "" if trial.verdict.passed else trial.verdict.feedback,
+    }
+    arm = "" if trial.arm == FIRST else f", {trial.arm}"
+    return [
+        f"  Trial {trial.number}{arm}: {'solved' if trial.solved else 'failed'}",
+        *(_field(name, text) for name, text in fields.items() if text),
+    ]
+
+
+def _field(name: str, text: str) -> str:
+    if len(text) > _LONGEST:
+        text = f"{text[: _LONGEST // 2]} [...] {text[-_LONGEST // 2 :]}"
+    return f"    {name + ':':10}{textwrap.indent(text.strip(), ' ' * 14).lstrip()}"
