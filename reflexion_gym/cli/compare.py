@@ -51,6 +51,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--ray", metavar="ADDRESS", help="plays on this Ray cluster")
     add("--allow-code-change", action="store_true", help="resumes without checking that your code is unchanged")
     add("--show-trials", action="store_true", help="prints each trial's lesson, answer and feedback as it ends")
+    add("--report", action="store_true", help="also writes report.html when the run ends")
     add("--out", metavar="DIR", help="the run folder (default: one under runs/, named after the settings)")
 
 

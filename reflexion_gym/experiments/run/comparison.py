@@ -10,7 +10,7 @@ from typing import Any
 from reflexion_gym.core.errors import ReflexionGymError, check_count
 from reflexion_gym.core.prompts import PromptFolder
 from reflexion_gym.core.protocols import Agent, Model
-from reflexion_gym.core.terminal import say
+from reflexion_gym.core.terminal import printable, say
 from reflexion_gym.experiments.analysis.prices import Price, price_of
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise, write_summary
@@ -65,6 +65,7 @@ def compare(
     allow_code_change: bool = False,
     out: str | os.PathLike[str] | None = None,
     show_trials: bool = False,
+    report: bool = False,
     quiet: bool = False,
 ) -> dict[str, Any]:
     """Play every arm on the same tasks, print the result, and return what `summary.json` holds.
@@ -114,7 +115,9 @@ def compare(
         summary = _conclude(store, quiet)
         if lessons:
             transfer.learn(store, plan, lessons)
-        return summary
+    if report:
+        _report(place, quiet)
+    return summary
 
 
 def _models(
@@ -156,6 +159,14 @@ def _workers(plan: Plan, store: Store, ray: str | None, count: int) -> Iterator[
     else:
         with cluster.connect(ray, plan, store.task_hashes(), count) as hosts:
             yield hosts.start_worker
+
+
+def _report(place: os.PathLike[str], quiet: bool) -> None:
+    from reflexion_gym.experiments.report.page import report  # Its plotting library is slow to import.
+
+    path = report(place)
+    if not quiet:
+        print(printable(f"Report: {path.resolve()}"))
 
 
 def _conclude(store: Store, quiet: bool) -> dict[str, Any]:
