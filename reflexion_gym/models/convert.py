@@ -1,7 +1,9 @@
-"""Safetensors to quantized GGUF, for the Granite and SmolLM2 families, without torch."""
+"""Safetensors to quantized GGUF, for the Granite and SmolLM families, without torch."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,22 @@ from tqdm import tqdm
 from reflexion_gym.core.errors import InputError
 
 _Type = gguf.GGMLQuantizationType
-_ARCHITECTURES = {"granite": gguf.MODEL_ARCH.GRANITE, "llama": gguf.MODEL_ARCH.LLAMA}
+_ARCHITECTURES = {
+    "granite": gguf.MODEL_ARCH.GRANITE,
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
+}
 # numpy has no bfloat16, so those are read as their bits.
 _DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
-_SMOLLM_SPLITS = ["Digits", "ByteLevel"]
+# llama.cpp's name for how text is split before merging, by the architecture and the steps in tokenizer.json.
+_SPLITTERS = {
+    ("granite", "ByteLevel"): "refact",
+    ("granite", "Digits", "ByteLevel"): "refact",
+    ("llama", "Digits", "ByteLevel"): "smollm",
+    ("smollm3", "Split", "ByteLevel"): "smaug-bpe",
+}
+_TODAY = date(2025, 7, 8)
+"""The date that a chat template is given in place of today's, so that a prompt is the same on every day."""
 _TINY = 500_000_000
 """Below this many weights, 4 bits harm a model too much and save little."""
 
@@ -33,16 +47,19 @@ def check(repo: str, folder: Path) -> None:
             raise _refusal(repo, f"it uses {feature}")
     if "rope_theta" not in config:
         raise _refusal(repo, "its config.json has no rope_theta")
-    splitter = _json(folder / "tokenizer.json").get("pre_tokenizer") or {}
-    splits = [part.get("type") for part in splitter.get("pretokenizers", [splitter])]
-    if splits != _SMOLLM_SPLITS and (config["model_type"], splits) != ("granite", ["ByteLevel"]):
+    if not _splitter(config, _json(folder / "tokenizer.json")):
         raise _refusal(repo, "its tokenizer is of another kind")
 
 
-def convert(repo: str, folder: Path, target: Path) -> None:
-    """Write the model in `folder`, which has passed `check`, to the GGUF file `target`."""
+def converted_size(size: int) -> int:
+    """About how many bytes `convert` makes of `size` bytes of 16-bit weights."""
+    return size * (5 if size // 2 >= _TINY else 9) // 16
+
+
+def convert(repo: str, folder: Path, safetensors: Sequence[Path], target: Path) -> None:
+    """Write the model that `folder` describes, which has passed `check`, to the GGUF file `target`."""
     config = _json(folder / "config.json")
-    tensors = dict(_tensors(repo, folder))
+    tensors = dict(_tensors(repo, safetensors))
     if not tensors:
         raise _refusal(repo, "it has no safetensors weights")
     size = sum(tensor.size for tensor in tensors.values())
@@ -104,15 +121,28 @@ def _add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], folder: Path
         tokens[added["id"]] = added["content"]
         kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("refact" if config["model_type"] == "granite" else "smollm")
+    writer.add_tokenizer_pre(_splitter(config, tokenizer))
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(folder, load_merges=True)
+    if isinstance(special.chat_template, str):
+        special.chat_template = re.sub(
+            r"""strftime_now\((["'])(.*?)\1\)""",
+            lambda call: json.dumps(_TODAY.strftime(call[2])),
+            special.chat_template,
+        )
+    special.add_to_gguf(writer, quiet=True)
 
 
-def _tensors(repo: str, folder: Path) -> Iterator[tuple[str, NDArray[Any]]]:
+def _splitter(config: dict[str, Any], tokenizer: dict[str, Any]) -> str:
+    splitter = tokenizer.get("pre_tokenizer") or {}
+    steps = [part.get("type") for part in splitter.get("pretokenizers", [splitter])]
+    return _SPLITTERS.get((config["model_type"], *steps), "")
+
+
+def _tensors(repo: str, safetensors: Sequence[Path]) -> Iterator[tuple[str, NDArray[Any]]]:
     """Read here because the safetensors library cannot hand bfloat16 to numpy."""
-    for path in sorted(folder.glob("model*.safetensors")):
+    for path in sorted(safetensors, key=lambda path: path.name):
         raw = np.asarray(np.memmap(path, mode="r"))
         data_start = 8 + int.from_bytes(raw[:8].tobytes(), "little")
         header = json.loads(raw[8:data_start].tobytes())
@@ -141,6 +171,6 @@ def _json(path: Path) -> Any:
 
 def _refusal(repo: str, reason: str) -> InputError:
     return InputError(
-        f"Cannot convert {repo}: {reason}, and only the Granite and SmolLM2 families are converted. "
+        f"Cannot convert {repo}: {reason}, and only the Granite and SmolLM families are converted. "
         "Name a repo that holds GGUF files, or the path of a .gguf file."
     )

@@ -15,7 +15,9 @@ from reflexion_gym.models.locks import lock
 if TYPE_CHECKING:
     from reflexion_gym.models.server import Server
 
-DEFAULT_SOURCE = "ibm-granite/granite-3.3-2b-instruct"
+DEFAULT_SOURCE = "HuggingFaceTB/SmolLM3-3B"
+FIRST_DEFAULT = "ibm-granite/granite-3.3-2b-instruct"
+"""What `local` meant in the first release, and so in the runs that it stored."""
 MAX_TOKENS = 1024
 """A small model can loop until its context is full, which takes a quarter of an hour."""
 
@@ -28,17 +30,21 @@ class LocalModel:
     Instances with the same arguments share one server, which ends with the process that started it.
 
     Args:
-        source: A Hugging Face repo (`owner/name`), or the path of a `.gguf` file.
+        source: A Hugging Face repo (`owner/name`), or the path of a `.gguf` file. By default, SmolLM3-3B.
         context: How many tokens the prompt and the reply may have together.
         slots: How many calls it serves at once. Each takes memory for a context of its own.
+
+    Attributes:
+        is_default: Whether no source was given.
     """
 
     settings = NO_SETTINGS
 
-    def __init__(self, source: str | os.PathLike[str] = DEFAULT_SOURCE, *, context: int = 8192, slots: int = 1) -> None:
+    def __init__(self, source: str | os.PathLike[str] | None = None, *, context: int = 8192, slots: int = 1) -> None:
         from reflexion_gym.core import extras  # It loads importlib.metadata, which is slow.
 
-        source = os.fspath(source)
+        self.is_default = source is None
+        source = DEFAULT_SOURCE if source is None else os.fspath(source)
         self._source: str | Path = source
         if source.lower().endswith(".gguf"):
             self._source = Path(source).expanduser().absolute()
@@ -91,7 +97,9 @@ class LocalModel:
                 from reflexion_gym.models.weights import fetch
 
                 weights = self._source if isinstance(self._source, Path) else fetch(self._source)
-                _servers[self._key] = Server(self.name, weights, self.context, self.slots)
+                # SmolLM3 thinks unless told not to, which on a CPU takes minutes a call.
+                no_thinking = self._source == DEFAULT_SOURCE
+                _servers[self._key] = Server(self.name, weights, self.context, self.slots, no_thinking)
             return _servers[self._key]
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""The child process: `serve.py WEIGHTS CONTEXT SLOTS` prints its URL and serves until standard input closes.
+"""The child process: `serve.py WEIGHTS CONTEXT SLOTS THINKING` prints its URL and serves until stdin closes.
 
 It is run by path, so that it loads llama.cpp and nothing of ours.
 """
@@ -8,7 +8,7 @@ import sys
 import threading
 
 
-def main(weights: str, context: str, slots: str) -> None:
+def main(weights: str, context: str, slots: str, thinking: str) -> None:
     watcher = threading.Thread(target=_exit_with_parent, daemon=True)
     watcher.start()
     # From here on, whatever llama.cpp prints goes to the log.
@@ -24,6 +24,8 @@ def main(weights: str, context: str, slots: str) -> None:
     params.api_keys = [os.environ["LLAMA_API_KEY"]]
     params.ui = False
     params.warmup = False
+    if thinking == "off":
+        params.default_template_kwargs = {"enable_thinking": "false"}
     params.n_ctx = int(context) * int(slots)
     # Reading the prompt is most of the work on a CPU. The prompts that a slot held before wait in RAM,
     # so that the actor's prefix outlives a call by the reflector.

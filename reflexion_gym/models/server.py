@@ -7,11 +7,27 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from reflexion_gym.core.errors import ModelError
+from reflexion_gym.core.records import Message
 from reflexion_gym.models.client import OpenAIModel
+from reflexion_gym.models.responses import Answer
+
+
+class _NoThinkingClient(OpenAIModel):
+    """llama.cpp returns the line break that ends the template's empty thinking, as if the model had written it.
+
+    It has to go before the reply is cut at `stop`, or stopping at a line break would leave nothing.
+    """
+
+    def _ask(self, messages: Sequence[Message], sampling: dict[str, Any]) -> tuple[Answer, dict[str, Any]]:
+        answer, sent = super()._ask(messages, sampling)
+        return replace(answer, text=answer.text.removeprefix("\n")), sent
 
 
 class Server:
@@ -21,19 +37,20 @@ class Server:
     or as a multiprocessing worker, which runs no exit handlers.
     """
 
-    def __init__(self, name: str, weights: Path, context: int, slots: int) -> None:
+    def __init__(self, name: str, weights: Path, context: int, slots: int, no_thinking: bool) -> None:
         # Other users of this machine, and web pages, can reach loopback too.
         key = secrets.token_hex(16)
         environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENAI_")}
+        thinking = "off" if no_thinking else "auto"
         self._owner = os.getpid()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)
         self._process = subprocess.Popen(
-            [sys.executable, str(Path(__file__).with_name("serve.py")), *map(str, (weights, context, slots))],
+            [sys.executable, str(Path(__file__).with_name("serve.py")), *map(str, (weights, context, slots, thinking))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             bufsize=0,
-            env=environment | {"LLAMA_API_KEY": key},
+            env={"OMP_WAIT_POLICY": "passive"} | environment | {"LLAMA_API_KEY": key},
             start_new_session=True,  # Ctrl-C in a notebook or a REPL should end the call, not the server.
         )
         assert self._process.stdin and self._process.stdout
@@ -53,7 +70,8 @@ class Server:
         except BaseException:
             self._stop()
             raise
-        self.client = OpenAIModel(name, base_url=f"{self._url}/v1", api_key=key, timeout=None, max_retries=1)
+        client = _NoThinkingClient if no_thinking else OpenAIModel
+        self.client = client(name, base_url=f"{self._url}/v1", api_key=key, timeout=None, max_retries=1)
 
     def is_listening(self) -> bool:
         """Asked of the port, because a forked process cannot poll its parent's child."""
