@@ -1,6 +1,6 @@
 """Sets up a virtual environment in `.venv`, then runs one of:
 
-python3 run.py demo [compare options]    a small real comparison with the local model
+python3 run.py demo [compare options]    watch the local model learn a hidden rule, against plain retries
 python3 run.py test [pytest options]     ruff, mypy and the tests
 python3 run.py install                   only what the tests need
 """
@@ -16,7 +16,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-DEMO = ["compare", "ReflexionHotpot-v0", "--split", "practice", "--tasks", "3", "--trials", "2"]
 
 
 def run(*arguments: str, program: tuple[str, ...] = (str(PYTHON), "-m")) -> None:
@@ -50,7 +49,7 @@ def install(extras: str) -> None:
 def main(command: str = "", *options: str) -> None:
     if command == "demo":
         install("local")
-        run("reflexion_gym", *DEMO, *options)
+        run("reflexion_gym", "demo", *options)
     elif command == "install":
         # CI adds the extras that need a compiler or a server. Without them, their tests skip.
         install(os.environ.get("REFLEXION_GYM_TEST_EXTRAS", "local,index,memory") + ",dev")

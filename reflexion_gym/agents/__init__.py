@@ -2,8 +2,9 @@
 
 from reflexion_gym.agents.coder import CodeAgent
 from reflexion_gym.agents.cot import CoTAgent
+from reflexion_gym.agents.direct import DirectAgent
 from reflexion_gym.agents.react import ReActAgent
 
 __all__ = ["AGENTS", "CoTAgent", "CodeAgent", "ReActAgent"]
 
-AGENTS = {"react": ReActAgent, "cot": CoTAgent, "code": CodeAgent}
+AGENTS = {"react": ReActAgent, "cot": CoTAgent, "code": CodeAgent, "direct": DirectAgent}

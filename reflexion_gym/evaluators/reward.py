@@ -14,6 +14,7 @@ class RewardEvaluator:
 
     The verdict's score is the return, or the last `info[key]`. With a `threshold`, that score decides:
     `RewardEvaluator(0.8, key="f1")` passes a HotPotQA answer with an F1 of 0.8 or more.
+    The feedback on a failure is the last `info["reason"]`, where the env gives one.
     """
 
     threshold: float | None = None
@@ -33,6 +34,8 @@ class RewardEvaluator:
         passed = is_solved(attempt.success, reward) if self.threshold is None else score >= self.threshold
         if passed:
             return Verdict(True, score, "The result was right.")
+        if isinstance(reason := info.get("reason"), str) and reason.strip():
+            return Verdict(False, score, reason)
         if attempt.terminated:
             return Verdict(False, score, "The result was wrong.")
         return Verdict(False, score, "The steps ran out before the task was finished.")

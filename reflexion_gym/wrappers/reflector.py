@@ -10,6 +10,8 @@ from reflexion_gym.core.scoring import alike
 from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
 
 _SHORTEST_TRANSCRIPT = 500
+_PROMPTS = {"code": "reflect_code", "rules": "reflect_rules"}
+"""By `info["prompt_style"]`."""
 
 
 class LLMReflector:
@@ -39,7 +41,7 @@ class LLMReflector:
         transcript = attempt.history
         while True:
             request = self._prompts.fill(
-                "reflect_code" if attempt.info.get("prompt_style") == "code" else "reflect",
+                _PROMPTS.get(attempt.info.get("prompt_style", ""), "reflect"),
                 task=attempt.task,
                 lessons="\n".join(f"- {lesson}" for lesson in attempt.reflections) or "(none)",
                 transcript=transcript,
