@@ -90,14 +90,14 @@ def compare(
     memory = transfer.open_recall(recall, recall_args or {}, learn)
     planned = partial(
         make_plan,
-        models=models,
         model_args=model_args or {},
         temperatures={"temperature": temperature, "retry_temperature": retry_temperature},
         trials=trials,
         tasks=tasks,
         seeds=range(seed, seed + repeats),
+        recall=memory.settings if memory else None,
     )
-    plan, hashes, place = folder.find(partial(planned, recall=memory and memory.settings), sources, out)
+    plan, models, hashes, place = folder.find(planned, sources, models, out)
     lessons = None if learn is None else Lessons(learn)
     hosted = isinstance(model, str) and not isinstance(models.actor, LocalModel)
     with folder.open_folder(place) as store:
@@ -137,7 +137,7 @@ def _models(
 def _run(plan: Plan, recorder: StoreRecorder, ray: str | None, quiet: bool) -> None:
     store, models = recorder.store, recorder.models
     if not quiet and (held := store.count_trials()):
-        say(f"resuming {store.folder}, which holds {held:,} trials.")
+        say(f"resuming {store.folder}, which holds {held:,} trials of {plan.settings.model}.")
     try:
         with _workers(plan, store, ray, recorder.workers) as start_worker:
             Runner(recorder, start_worker).run(plan.settings.jobs, quiet=quiet)

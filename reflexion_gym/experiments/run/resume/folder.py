@@ -9,18 +9,21 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.protocols import Model
 from reflexion_gym.experiments.run.parts import EnvDefaults, Parts, Sources, load_parts
 from reflexion_gym.experiments.run.plan import Plan
+from reflexion_gym.experiments.run.recorder import Models
 from reflexion_gym.experiments.run.resume import identity
 from reflexion_gym.experiments.run.resume.checking import Findings, check_behaviour
 from reflexion_gym.experiments.store.records import digest
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import FILE, Store
+from reflexion_gym.models.local import FIRST_DEFAULT, LocalModel
 
 # These say what a trial is. The others say how much of a run to play and how to report it, or are checked apart.
 # Default folders are named after them, so their order stays, and a new one goes elsewhere.
@@ -31,18 +34,43 @@ _FIXED = (
 _PACKAGES = ("reflexion-gym", "gymnasium", "openai", "numpy", "scipy")
 
 
+class Found(NamedTuple):
+    plan: Plan
+    models: Models
+    task_hashes: dict[str, str]
+    folder: Path
+
+
 def find(
-    make_plan: Callable[[Parts], tuple[Plan, dict[str, str]]], sources: Sources, out: str | os.PathLike[str] | None
-) -> tuple[Plan, dict[str, str], Path]:
-    """The plan, its tasks' hashes, and its folder."""
-    plan, hashes = make_plan(load_parts(sources))
-    if "env" in plan.parts.users_own and plan.parts.defaults != EnvDefaults():
-        # Format 1 knew an env's defaults only by its id. A run that began without them goes on without them.
-        earlier, _ = make_plan(load_parts(sources, EnvDefaults()))
-        folder = Path(out or default_folder(earlier.settings, hashes))
-        if (stored := stored_settings(folder)) and stored.began_in_format == 1:
-            return earlier, hashes, folder
-    return plan, hashes, Path(out or default_folder(plan.settings, hashes))
+    make_plan: Callable[[Parts, Models], tuple[Plan, dict[str, str]]],
+    sources: Sources,
+    models: Models,
+    out: str | os.PathLike[str] | None,
+) -> Found:
+    """The run that a command means. One that began under other defaults goes on under those."""
+
+    def found(parts: Parts, models: Models) -> Found:
+        plan, hashes = make_plan(parts, models)
+        return Found(plan, models, hashes, Path(out or default_folder(plan.settings, hashes)))
+
+    parts = load_parts(sources)
+    # In format 1, `local` was another model, and an env's defaults were known only by its id.
+    first_parts = load_parts(sources, EnvDefaults()) if "env" in parts.users_own else parts
+    first_models = replace(
+        models, actor=_as_first_released(models.actor), reflector=_as_first_released(models.reflector)
+    )
+    if first_parts.defaults != parts.defaults or first_models != models:
+        earlier = found(first_parts, first_models)
+        stored = stored_settings(earlier.folder)
+        if stored and stored.began_in_format == 1 and stored.model == earlier.plan.settings.model:
+            return earlier
+    return found(parts, models)
+
+
+def _as_first_released(model: Model) -> Model:
+    if isinstance(model, LocalModel) and model.is_default:
+        return LocalModel(FIRST_DEFAULT, context=model.context, slots=model.slots)
+    return model
 
 
 def default_folder(settings: Settings, task_hashes: Mapping[str, str]) -> Path:
