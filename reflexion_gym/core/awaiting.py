@@ -1,100 +1,15 @@
-"""Lets our plain, blocking code call a user's async functions, and lets async code wait for ours."""
+"""Lets our plain, blocking code call a user's function that may be async."""
 
-import asyncio
-import concurrent.futures
-import contextvars
-import functools
-import inspect
-import os
-import threading
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
-
-from reflexion_gym.core.errors import InputError
+from collections.abc import Awaitable
+from typing import TypeVar, cast
 
 T = TypeVar("T")
 
 
-@dataclass
-class _Caller:
-    """The async code that is waiting for this thread."""
-
-    loop: asyncio.AbstractEventLoop
-    cancelled: bool = False
-    pending: list[concurrent.futures.Future[Any]] = field(default_factory=list)
-
-
-_caller: contextvars.ContextVar[_Caller | None] = contextvars.ContextVar("caller", default=None)
-_starting = threading.Lock()
-
-
-async def in_thread(function: Callable[[], T]) -> T:
-    """Runs `function` on a thread of its own, from which `resolve` comes back to this loop.
-
-    The loop's pool has few threads, and they would all be waiting for agents that may need one themselves.
-    """
-    caller, result = _Caller(asyncio.get_running_loop()), concurrent.futures.Future[T]()
-    result.set_running_or_notify_cancel()
-
-    def work() -> None:
-        _caller.set(caller)
-        try:
-            result.set_result(function())
-        except BaseException as error:
-            result.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    try:
-        return await asyncio.wrap_future(result)
-    except asyncio.CancelledError:
-        caller.cancelled = True
-        for future in caller.pending:
-            future.cancel()
-        raise
-
-
-def check_cancelled() -> None:
-    """Call it before spending, so that a caller who has gone pays no more."""
-    if (caller := _caller.get()) and caller.cancelled:
-        raise asyncio.CancelledError
-
-
 def resolve(value: T | Awaitable[T]) -> T:
-    """`value`, or what it gives when awaited: on the caller's loop under `in_thread`, and else on one that we keep."""
-    if not inspect.isawaitable(value):
+    """`value`, or what it gives when it is awaited."""
+    if not isinstance(value, Awaitable):
         return value
+    from reflexion_gym.core.loops import wait_for
 
-    async def awaited() -> T:
-        return await value
-
-    caller = _caller.get() or _Caller(_own_loop())
-    if asyncio._get_running_loop() is caller.loop:
-        getattr(value, "close", bool)()
-        raise InputError("A blocking call inside async code cannot wait for more async code. Use `await asolve(...)`.")
-    caller.pending[:] = [future := asyncio.run_coroutine_threadsafe(awaited(), caller.loop)]
-    try:
-        check_cancelled()
-        return future.result()
-    except concurrent.futures.CancelledError:
-        raise asyncio.CancelledError from None
-    finally:
-        future.cancel()
-
-
-def resolving(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, which may be async, as one that blocks."""
-    return lambda *arguments: resolve(function(*arguments))
-
-
-def _own_loop() -> asyncio.AbstractEventLoop:
-    """One for the whole process, because an async client is bound to the loop that first used it."""
-    with _starting:
-        return _start_loop(os.getpid())
-
-
-@functools.cache
-def _start_loop(pid: int) -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="reflexion-gym loop", daemon=True).start()
-    return loop
+    return cast(T, wait_for(value))

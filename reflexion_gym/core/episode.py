@@ -6,6 +6,7 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
+from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.declarations import ends_on_success, is_oracle, submitted_answer
 from reflexion_gym.core.errors import ContextOverflowError, InputError
 from reflexion_gym.core.notes import Notes
@@ -60,7 +61,7 @@ def check_evaluator(evaluator: object) -> None:
 
 def judge(evaluator: Evaluator, attempt: Attempt) -> Verdict:
     """The evaluator's answer as a `Verdict` of plain Python values."""
-    answer: object = evaluator(attempt)
+    answer: object = resolve(evaluator(attempt))
     verdict = answer if isinstance(answer, Verdict) else Verdict(answer)  # type: ignore[arg-type]
     # By truthiness a score of 0.1 or the text "FAIL" would pass, and a forgotten return would fail.
     if not isinstance(verdict.passed, bool | np.bool_):
@@ -105,7 +106,7 @@ class Episode:
         should_stop = getattr(self._evaluator, "should_stop", None)
         if self.attempt.finished:
             self.judge()
-        elif may_stop and should_stop is not None and (reason := should_stop(self.visible)):
+        elif may_stop and should_stop is not None and (reason := resolve(should_stop(self.visible))):
             self._cut_short(str(reason))
             truncated = True
         return observation, reward, terminated, truncated, info

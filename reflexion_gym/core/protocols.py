@@ -1,6 +1,6 @@
 """What each kind of part is. `declarations` lists what a part may say about itself besides."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
@@ -8,9 +8,9 @@ import gymnasium as gym
 from reflexion_gym.core.records import Attempt, Completion, Message, Verdict
 
 Env = gym.Env[str, str]
-Agent = Callable[[str, dict[str, Any]], str]
+Agent = Callable[[str, dict[str, Any]], str | Awaitable[str]]
 Reflector = Callable[[Attempt], str]
-Evaluator = Callable[[Attempt], Verdict | bool]
+Evaluator = Callable[[Attempt], Verdict | bool | float | Awaitable[Verdict | bool | float]]
 """It may also have `should_stop(attempt) -> str | None`, to cut a trial short."""
 
 

@@ -18,6 +18,10 @@ class Completion:
     """The reply was cut off by the limit on output tokens."""
     refused: tuple[str, ...] = ()
     """Sampling parameters that the endpoint rejected, and that this call therefore went without."""
+    tool_calls: tuple[Mapping[str, Any], ...] = ()
+    """The tools that the model wants called, each as Chat Completions writes it."""
+    raw: str = field(default="", repr=False)
+    """For a call from an agent's own client, the reply as the endpoint sent it."""
 
 
 class Reply(str):

@@ -25,6 +25,9 @@ class Watch:
     spent: bool = False
 
 
+FREE_PORTS: set[int] = set()
+"""Those of our recording endpoint, on loopback."""
+
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 _free = ContextVar("free", default=False)
 _bans: ContextVar[tuple[Watch, ...]] = ContextVar("bans", default=())
@@ -91,11 +94,19 @@ def _spend(*, network: bool) -> None:
 def _noticed(send: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(send)
     def noticed(self: socket.socket, *arguments: Any, **keywords: Any) -> Any:
-        if self.family in (socket.AF_INET, socket.AF_INET6):
+        if self.family in (socket.AF_INET, socket.AF_INET6) and not _is_to_our_endpoint(self, arguments):
             _spend(network=True)
         return send(self, *arguments, **keywords)
 
     return noticed
+
+
+def _is_to_our_endpoint(connection: socket.socket, arguments: tuple[Any, ...]) -> bool:
+    try:
+        host, port, *_ = arguments[0] if arguments and isinstance(arguments[0], tuple) else connection.getpeername()
+    except OSError:
+        return False
+    return host == "127.0.0.1" and port in FREE_PORTS
 
 
 def _watched_too(work: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.declarations import own_model
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.notes import check_inject
@@ -71,7 +72,7 @@ class Reflexion:
         if self.reflector is None:
             return LLMReflector(task.model("reflector"), replan=self.replan, prompts=task.defaults.prompts)
         reflect = as_reflector(self.reflector)
-        return lambda attempt: task.keep(lambda: reflect(attempt), repeatable=not own_model(reflect))
+        return lambda attempt: task.keep(lambda: resolve(reflect(attempt)), repeatable=not own_model(reflect))
 
     def _memory(self, task: TaskContext) -> Memory:
         return SlidingWindow(task.defaults.memory) if self.memory is None else KeptMemory(self.memory, task)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import gymnasium as gym
 
-from reflexion_gym.core import awaiting
+from reflexion_gym.core import awaiting, loops
 from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.declarations import is_judged, is_oracle
 from reflexion_gym.core.episode import Episode, Request, check_evaluator, judge, start_of
@@ -85,7 +85,7 @@ def solve(
     chosen = _method(method, memory)
     if model != "local":  # The default needs an extra, which a call that never reflects should not.
         model = as_model(model)
-    evaluate = LLMJudge(_OnFirstUse(model)) if evaluator is None else awaiting.resolving(evaluator)
+    evaluate = LLMJudge(_OnFirstUse(model)) if evaluator is None else evaluator
     player = _LivePlayer(start_of(task, {}), agent, evaluate if is_judged(chosen) else None, model)
     context = TaskContext(player, player.start, trials, 0, Defaults(), oracle=False)
     attempts, favourite, error = player.attempts, 0, None
@@ -117,7 +117,7 @@ async def asolve(
 ) -> Solution:
     """As `solve`. An async agent or evaluator is awaited on the caller's loop, and nothing else runs on that loop."""
     call = partial(solve, task, agent, evaluator=evaluator, model=model, trials=trials, method=method, memory=memory)
-    return await awaiting.in_thread(call)
+    return await loops.in_thread(call)
 
 
 def _method(method: str | Method, memory: Memory | None) -> Method:
@@ -141,17 +141,17 @@ class _AnyAnswer(gym.Env[str, str]):
 class _LivePlayer:
     def __init__(self, start: Attempt, agent: Answerer, evaluator: Evaluator | None, model: Model | str) -> None:
         self.start = start
-        self._agent, self._evaluator, self._model = awaiting.resolving(agent), evaluator, model
+        self._agent, self._evaluator, self._model = agent, evaluator, model
         self.attempts: list[Attempt] = []
         self.lessons: list[str] = []
 
     def play(self, request: Request, number: int) -> Attempt:
-        awaiting.check_cancelled()
+        loops.check_cancelled()
         if request.notes.lesson:
             self.lessons.append(request.notes.lesson)
         episode = Episode(_AnyAnswer(), self._evaluator, self.start, request.notes)
         try:
-            episode.play(lambda: lambda prompt, info: self._agent(prompt), request, number)
+            episode.play(lambda: lambda prompt, info: awaiting.resolve(self._agent(prompt)), request, number)
         finally:
             if episode.attempt.steps or episode.attempt.verdict:  # An answer is kept even if its evaluator raised.
                 self.attempts.append(episode.visible)
@@ -169,5 +169,5 @@ class _OnFirstUse:
     source: Model | str
 
     def complete(self, messages: Any, **sampling: Any) -> Any:
-        awaiting.check_cancelled()
+        loops.check_cancelled()
         return as_model(self.source).complete(messages, **sampling)

@@ -4,7 +4,8 @@ import logging
 import os
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from time import sleep
 from typing import Any
@@ -14,8 +15,9 @@ from reflexion_gym.core import spending
 from reflexion_gym.core.declarations import NO_SETTINGS
 from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, PromptRejectedError
 from reflexion_gym.core.records import Completion, Message
+from reflexion_gym.models.answers import Answer, Failure, read
 from reflexion_gym.models.connection import post
-from reflexion_gym.models.responses import Answer, Failure
+from reflexion_gym.models.forwarding import Forwarded, OnEvent
 from reflexion_gym.models.text import cut_at_stop
 from reflexion_gym.models.throttle import throttle
 
@@ -92,12 +94,6 @@ class OpenAIModel:
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
         """One reply. Every sampling parameter that is not `None` goes to the endpoint as it is."""
-        spending.declare_call()
-        if self._base_url == OPENAI_URL and not self._api_key:
-            raise ModelError(
-                f"There is no endpoint for the model {self.name!r}. Set OPENAI_API_KEY (and OPENAI_BASE_URL "
-                "if it is not OpenAI's), or use the model 'local', which needs no key."
-            )
         if isinstance(messages, str):
             raise InputError("Expected a list of messages, such as [{'role': 'user', 'content': '...'}].")
         if sampling.get("stream") or "model" in sampling:
@@ -105,38 +101,72 @@ class OpenAIModel:
         sampling = {key: value for key, value in sampling.items() if value is not None}
         messages = [_encodable(message) for message in messages]
 
-        answer, sent = self._ask(messages, sampling)
+        request = Forwarded("chat", messages, {}, sampling)
+        answer, sent = self._ask(request)
         paid = [answer]
         if answer.thought:
             self._thinks = True
-            if "stop" in sent and not answer.text and not answer.hit_limit:
+            if "stop" in sent and not (answer.text or answer.hit_limit or answer.tool_calls):
                 # The server met the stop string inside the thinking, so the answer never came.
-                answer, sent = self._ask(messages, sampling)
+                answer, sent = self._ask(request)
                 paid.append(answer)
         self._check_whole_prompt_was_read(messages, answer)
 
         text = cut_at_stop(answer.text, sampling.get("stop"))
-        renamed = _LIMIT_NAMES if sent.keys() & _LIMIT_NAMES else ()
         return Completion(
             text,
             input_tokens=_total([each.input_tokens for each in paid]),
             output_tokens=_total([each.output_tokens for each in paid]),
             truncated=answer.hit_limit and text == answer.text,
-            refused=tuple(sorted((sampling.keys() - sent.keys() - set(renamed)) & self._refused)),
+            refused=self._left_out(sampling, sent),
+            tool_calls=answer.tool_calls,
         )
 
-    def _ask(self, messages: Sequence[Message], sampling: dict[str, Any]) -> tuple[Answer, dict[str, Any]]:
-        """An answer, however many tries it takes, and the sampling parameters that it was made with."""
+    def forward(self, request: Forwarded, on_event: OnEvent | None = None) -> Completion:
+        """Sends on a request of an agent's own client, in its own protocol. The reply's `raw` is the endpoint's."""
+        # Anthropic takes no temperature together with thinking.
+        thinks = (
+            request.protocol == "messages"
+            and (request.rest.get("thinking") or {}).get("type", "disabled") != "disabled"
+        )
+        controlled = {
+            name: value for name, value in request.controlled.items() if not (thinks and name == "temperature")
+        }
+        answer, sent = self._ask(replace(request, controlled=controlled), on_event)
+        left_out = {*self._left_out(controlled, sent), *(request.controlled.keys() - controlled.keys())}
+        return Completion(
+            answer.text,
+            answer.input_tokens,
+            answer.output_tokens,
+            truncated=answer.hit_limit,
+            refused=tuple(sorted(left_out)),
+            tool_calls=answer.tool_calls,
+            raw=self._without_key(answer.raw) if len(self._api_key) >= 16 else answer.raw,
+        )
+
+    def _left_out(self, sampling: Mapping[str, Any], sent: Mapping[str, Any]) -> tuple[str, ...]:
+        renamed = _LIMIT_NAMES if sent.keys() & _LIMIT_NAMES else ()
+        return tuple(sorted((sampling.keys() - sent.keys() - set(renamed)) & self._refused))
+
+    def _ask(self, request: Forwarded, on_event: OnEvent | None = None) -> tuple[Answer, dict[str, Any]]:
+        """An answer, however many tries it takes, and those of the controlled parameters that it was made with."""
+        spending.declare_call()
+        if self._base_url == OPENAI_URL and not self._api_key:
+            raise ModelError(
+                f"There is no endpoint for the model {self.name!r}. Set OPENAI_API_KEY (and OPENAI_BASE_URL "
+                "if it is not OpenAI's), or use the model 'local', which needs no key."
+            )
         retries = 0
         gate = throttle(self._base_url, self.name, os.getpid())
         answered = gate.answered
         while True:
-            sent = self._accepted(sampling)
-            body = {"model": self.name, "messages": messages, **sent}
-            result = gate.send(partial(post, self._base_url, self._api_key, self.timeout, body))
+            sent, passed_on = self._accepted(request.controlled), list[str]()
+            result = gate.send(partial(self._post, request, sent, on_event, passed_on))
             if isinstance(result, Answer):
                 self._has_answered = True
                 return result, sent
+            if passed_on:  # The agent has read some of this reply, so another cannot take its place.
+                raise self._error(result)
             if result.parameter:
                 self._refused.add(result.parameter)
                 continue
@@ -154,7 +184,30 @@ class OpenAIModel:
             sleep(wait)
             retries += 1
 
-    def _accepted(self, sampling: dict[str, Any]) -> dict[str, Any]:
+    def _post(
+        self, request: Forwarded, sent: Mapping[str, Any], on_event: OnEvent | None, passed_on: list[str]
+    ) -> Answer | Failure:
+        def pass_on(event: str) -> None:
+            if on_event:
+                passed_on.append(event)
+                on_event(self._without_key(event) if len(self._api_key) >= 16 else event)
+
+        wire = request.wire
+        rest = {name: value for name, value in request.rest.items() if name not in request.controlled}
+        body = {"model": self.name, wire.TURNS: request.turns, **rest, **sent}
+        headers = {**request.headers, **self._key_headers(request.protocol)}
+        response = post(self._base_url, wire.PATH, headers, body, self.timeout, pass_on if rest.get("stream") else None)
+        # Dropping these would change what is asked, and not only how the reply is drawn.
+        droppable = sent.keys() - {"tools", "tool_choice"}
+        return response if isinstance(response, Failure) else read(*response, droppable, wire)
+
+    def _key_headers(self, protocol: str) -> dict[str, str]:
+        key = self._api_key or "none"
+        headers = {"Authorization": f"Bearer {key}"} | ({"X-Api-Key": key} if protocol == "messages" else {})
+        accounts = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+        return headers | {name: os.environ[variable] for name, variable in accounts.items() if variable in os.environ}
+
+    def _accepted(self, sampling: Mapping[str, Any]) -> dict[str, Any]:
         accepted = {}
         for key, value in sampling.items():
             spellings = (key, *_LIMIT_NAMES) if key in _LIMIT_NAMES else (key,)

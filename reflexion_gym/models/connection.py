@@ -1,58 +1,95 @@
-"""One request to an endpoint through the `openai` SDK, on a connection pool that the process shares."""
+"""One HTTP request to an endpoint, on a connection pool that the process shares."""
 
-import atexit
 import functools
+import json
 import os
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+import ssl
+import urllib.request
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
+import truststore
+import urllib3
+
+from reflexion_gym.models.answers import Failure
 from reflexion_gym.models.locks import lock
-from reflexion_gym.models.responses import Answer, Failure, read
-
-if TYPE_CHECKING:
-    import openai
+from reflexion_gym.models.wire import sse
 
 CONNECT_TIMEOUT = 4.0
+_MOST_IDLE_CONNECTIONS = 1000
 
 
-def post(base_url: str, api_key: str, timeout: float | None, body: dict[str, Any]) -> Answer | Failure:
-    """Send one chat request, once. Failures are returned: the SDK's exceptions can hold the key."""
-    import openai
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    text: str
 
-    sdk = shared_sdk(base_url, api_key, timeout)
-    sent = body.keys() - {"model", "messages"}
+
+def post(
+    base_url: str,
+    path: str,
+    headers: Mapping[str, str],
+    body: Mapping[str, Any],
+    timeout: float | None,
+    on_event: Callable[[str], None] | None = None,
+) -> Response | Failure:
+    """Sends one request, once, and follows no redirect. The events of a stream go to `on_event` as they come."""
+    with lock(_route):
+        pool, origin, query, login = _route(base_url, os.getpid())
     try:
-        # `chat.completions.create` would refuse parameters it does not know, and costs more CPU.
-        return read(200, {}, sdk.post("/chat/completions", body=body, cast_to=str), sent)
-    except openai.APIStatusError as error:
-        return read(error.status_code, error.response.headers, error.response.text, sent)
-    except openai.APIConnectionError as error:
-        cause = error.__cause__ or error
-        # By name, because the SDK's HTTP library differs between its versions.
-        if type(cause).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
-            return Failure("unreachable", str(cause))
-        return Failure("hang" if isinstance(error, openai.APITimeoutError) else "dropped", str(cause))
-
-
-def shared_sdk(base_url: str, api_key: str, timeout: float | None) -> "openai.OpenAI":
-    with lock(_sdk):
-        return _sdk(base_url, api_key, timeout, os.getpid())
+        response = pool.urlopen(
+            "POST",
+            f"{origin}{path}{query}",
+            body=json.dumps(body).encode(),
+            headers={"Content-Type": "application/json", "User-Agent": "reflexion-gym", **headers, **login},
+            timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=timeout),
+            retries=False,
+            redirect=False,
+            preload_content=on_event is None,
+        )
+        if on_event is None or response.status >= 300 or "event-stream" not in response.headers.get("Content-Type", ""):
+            return Response(response.status, response.headers, response.data.decode(errors="replace"))
+        events = []
+        for event in sse.split(iter(response.read1, b"")):
+            events.append(event)
+            on_event(event)
+        return Response(response.status, response.headers, "".join(events))
+    except urllib3.exceptions.HTTPError as error:
+        if isinstance(error, urllib3.exceptions.ReadTimeoutError):
+            return Failure("hang", "timed out")
+        unreachable = urllib3.exceptions.ConnectTimeoutError | urllib3.exceptions.ProxyError
+        bad_certificate = isinstance(error.args[0], ssl.SSLCertVerificationError)
+        reason = str(error.__cause__ or error.args[-1])
+        return Failure("unreachable" if isinstance(error, unreachable) or bad_certificate else "dropped", reason)
 
 
 @functools.cache
-def _sdk(base_url: str, api_key: str, timeout: float | None, pid: int) -> "openai.OpenAI":
+def _route(base_url: str, pid: int) -> tuple[urllib3.PoolManager, str, str, dict[str, str]]:
     """`pid` is in the cache key so that a forked child never talks over its parent's sockets."""
-    import openai
-
     url = urlsplit(base_url)
+    host = url.netloc.rpartition("@")[2]
+    options: dict[str, Any] = {"maxsize": _MOST_IDLE_CONNECTIONS}
+    if url.scheme == "https":
+        options["ssl_context"] = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
     # A proxy's loopback is not ours.
     direct = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
-    sdk = openai.OpenAI(
-        base_url=base_url,
-        api_key=api_key or "none",  # The SDK insists on a key, though local servers need none.
-        timeout=openai.Timeout(timeout, connect=CONNECT_TIMEOUT),
-        max_retries=0,  # Its retries wait on an empty account, and ignore a long Retry-After.
-        http_client=openai.DefaultHttpxClient(trust_env=not direct),
-    )
-    atexit.register(sdk.close)
-    return sdk
+    pool: urllib3.PoolManager
+    if not proxy or direct or urllib.request.proxy_bypass(host):
+        pool = urllib3.PoolManager(**options)
+    elif proxy.startswith("socks"):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        pool = SOCKSProxyManager(proxy, **options)
+    else:
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        login = {f"Proxy-{name}": value for name, value in _login(proxy).items()}
+        pool = urllib3.ProxyManager(proxy, proxy_headers=login, **options)
+    return pool, f"{url.scheme}://{host}{url.path.rstrip('/')}", f"?{url.query}" * bool(url.query), _login(base_url)
+
+
+def _login(url: str) -> dict[str, str]:
+    login = urlsplit(url).netloc.rpartition("@")[0]
+    return {"Authorization": urllib3.make_headers(basic_auth=unquote(login))["authorization"]} if login else {}

@@ -15,7 +15,6 @@ from reflexion_gym.core import cache, extras
 from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.errors import DownloadError, ModelError
 from reflexion_gym.models.client import OPENAI_URL
-from reflexion_gym.models.connection import shared_sdk
 
 Vectors = NDArray[np.float32]
 Embedder = Callable[[list[str]], ArrayLike]
@@ -40,11 +39,12 @@ def embedder_name(embedder: str | Embedder) -> str:
 
 
 def _hosted(model: str, texts: list[str]) -> ArrayLike:
+    key, base_url = os.environ.get("OPENAI_API_KEY", "").strip(), os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
     import openai
 
-    sdk = shared_sdk(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL, os.environ.get("OPENAI_API_KEY", "").strip(), 60)
     try:
-        rows = sdk.with_options(max_retries=5).embeddings.create(model=model, input=texts, encoding_format="float").data
+        with openai.OpenAI(base_url=base_url, api_key=key or "none", timeout=60, max_retries=5) as sdk:
+            rows = sdk.embeddings.create(model=model, input=texts, encoding_format="float").data
         return [row.embedding for row in sorted(rows, key=lambda row: row.index)]
     except (openai.OpenAIError, AttributeError, TypeError, ValueError) as error:
         reason = without_secrets(" ".join(str(error).split()))[:200]

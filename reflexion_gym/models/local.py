@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,11 @@ from reflexion_gym.core import spending
 from reflexion_gym.core.declarations import NO_SETTINGS
 from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, check_count
 from reflexion_gym.core.records import Completion, Message
+from reflexion_gym.models.forwarding import Forwarded, OnEvent
 from reflexion_gym.models.locks import lock
 
 if TYPE_CHECKING:
+    from reflexion_gym.models.client import OpenAIModel
     from reflexion_gym.models.server import Server
 
 DEFAULT_SOURCE = "HuggingFaceTB/SmolLM3-3B"
@@ -69,10 +72,18 @@ class LocalModel:
         self._server()
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
+        return self._ask(lambda client: client.complete(messages, **{"max_tokens": MAX_TOKENS, **sampling}))
+
+    def forward(self, request: Forwarded, on_event: OnEvent | None = None) -> Completion:
+        if not {*request.rest, *request.controlled} & {request.wire.LIMIT, "max_completion_tokens"}:
+            request = replace(request, controlled={**request.controlled, request.wire.LIMIT: MAX_TOKENS})
+        return self._ask(lambda client: client.forward(request, on_event))
+
+    def _ask(self, call: Callable[["OpenAIModel"], Completion]) -> Completion:
         spending.declare_call()
         server = self._server()
         try:
-            return server.client.complete(messages, **{"max_tokens": MAX_TOKENS, **sampling})
+            return call(server.client)
         except ContextOverflowError:
             raise
         except ModelError:

@@ -7,16 +7,15 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from reflexion_gym.core.errors import ModelError
-from reflexion_gym.core.records import Message
+from reflexion_gym.models.answers import Answer
 from reflexion_gym.models.client import OpenAIModel
-from reflexion_gym.models.responses import Answer
+from reflexion_gym.models.forwarding import Forwarded, OnEvent
 
 
 class _NoThinkingClient(OpenAIModel):
@@ -25,8 +24,8 @@ class _NoThinkingClient(OpenAIModel):
     It has to go before the reply is cut at `stop`, or stopping at a line break would leave nothing.
     """
 
-    def _ask(self, messages: Sequence[Message], sampling: dict[str, Any]) -> tuple[Answer, dict[str, Any]]:
-        answer, sent = super()._ask(messages, sampling)
+    def _ask(self, request: Forwarded, on_event: OnEvent | None = None) -> tuple[Answer, dict[str, Any]]:
+        answer, sent = super()._ask(request, on_event)
         return replace(answer, text=answer.text.removeprefix("\n")), sent
 
 

@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Callable
 
-from reflexion_gym.models.responses import Answer, Failure
+from reflexion_gym.models.answers import Answer, Failure
 
 _GROWTH = 0.1  # With each answer, so that a full endpoint refuses about one call in ten.
 

@@ -22,6 +22,7 @@ _ONLY_IN_THE_STORE = (
     "recalled",
     "part_settings",
     "source_hashes",
+    "evaluator_is_oracle",
     "suspected",
     "began_in_format",
 )

@@ -73,10 +73,10 @@ def _calls(store: Store) -> Rows:
             **job._asdict(),
             **{name: getattr(call.key, name) for name in ("arm", "trial", "role")},
             "model": call.model,
-            "messages": call.messages,
-            "sampling": call.sampling,
+            **dict(zip(("messages", "sampling"), call.as_chat(), strict=True)),
             **{
-                name: getattr(completion, name, None) for name in ("text", "input_tokens", "output_tokens", "truncated")
+                name: getattr(completion, name, None)
+                for name in ("text", "input_tokens", "output_tokens", "truncated", "tool_calls")
             },
         }
 
@@ -96,7 +96,7 @@ def _write_csv(path: Path, rows: Rows) -> None:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, list | dict):
+    if isinstance(value, list | tuple | dict):
         value = json.dumps(value, ensure_ascii=False)
     if not isinstance(value, str):
         return value

@@ -20,7 +20,7 @@ from reflexion_gym.experiments.run.job import Worker, play_job
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.recorder import Recorder, Stopped
 from reflexion_gym.experiments.run.tasks import task_hash
-from reflexion_gym.experiments.store.records import Job
+from reflexion_gym.experiments.store.records import Call, Job
 
 _DEATHS_PER_JOB = 3
 
@@ -37,6 +37,10 @@ class _RemoteWorker:
     def exchange(self, message: object) -> Any:
         self._inbox.put(message)
         return self._outbox.get()
+
+    def ask(self, job: Job, call: Call, on_event: object) -> Any:
+        """A stream is not relayed piece by piece. The agent gets it whole once it has ended."""
+        return self._relay("ask", job, call, None)
 
     def __getattr__(self, method: str) -> Any:
         return partial(self._relay, method)

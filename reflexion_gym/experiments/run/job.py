@@ -3,7 +3,7 @@
 import json
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
@@ -83,6 +83,7 @@ class RecordingPlayer:
         self._calls = [Calls(recorder, resetter.job, history, arm, 1)]
         """The method's own, by the attempt that they lead up to."""
         self._models: dict[str, RecordedModel] = {}
+        self._ending = ExitStack()
         self._kept = 0
         self._watch = spending.Watch(network=own_model(self._method) is None and not plan.parts.is_built_in(arm))
         self._watch.spent = bool(own_model(self._method))
@@ -96,12 +97,11 @@ class RecordingPlayer:
         )
         played: list[Round] = []
         charged = 0
-        with prompts.pinned(self._plan.settings.built_in_prompts), spending.watching(self._watch):
+        with prompts.pinned(self._plan.settings.built_in_prompts), spending.watching(self._watch), self._ending:
             for number in rounds(self._method, task):
                 usage = self._usage()
                 played.append(Round(number, usage[charged:]))
                 charged = len(usage)
-        self._calls[-1].raise_faults()
         rest = self._usage()[charged:] + (unseen("method"),) * self._watch.spent
         played[-1] = played[-1]._replace(usage=played[-1].usage + rest)
         refused = set[str]().union(*(each.refused for each in self._calls), *(each.refused for each in self._trials))
@@ -113,7 +113,7 @@ class RecordingPlayer:
 
     def model(self, role: str) -> Model:
         if role not in self._models:
-            self._models[role] = self._plan.model(role, self._calls[-1])
+            self._models[role] = self._ending.enter_context(self._plan.model(role, self._calls[-1]))
         return self._models[role]
 
     def keep(self, compute: Callable[[], T], repeatable: bool) -> T:
@@ -168,7 +168,7 @@ class RecordingPlayer:
             verdict=trial.verdict if judged else UNJUDGED,
             reflections=request.notes.reflections,
         )
-        if judged and trial.finished and self._plan.evaluator_is_oracle:
+        if judged and trial.finished and self._plan.settings.evaluator_is_oracle:
             return replace(attempt, reward=trial.reward, success=trial.success, final_info=dict(trial.scores))
         return attempt
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -13,6 +13,7 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.prompts import Prompts, built_in
 from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.experiments.run.parts import Parts, name_of
 from reflexion_gym.experiments.run.recorder import Models
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
@@ -41,7 +42,6 @@ class Plan:
     settings: Settings
     model_args: Mapping[str, Any]
     """As they were given. Those in `settings` have lost their secrets."""
-    evaluator_is_oracle: bool
 
     def model(self, role: str, calls: Calls) -> RecordedModel:
         """For an evaluator or a method. It may set its own temperature, since it may need samples that differ."""
@@ -59,6 +59,19 @@ class Plan:
         return Defaults(self.settings.memory, tuple(self.settings.inject), self.parts.sources.prompts, recalled)
 
 
+@dataclass(frozen=True)
+class _BeforeTheRun:
+    """The model of an evaluator that is made only to see what it declares. No client gets through with this key."""
+
+    name: str
+    _model: Model
+    base_url: str = "http://127.0.0.1:1/v1"
+    api_key: str = "none"
+
+    def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
+        return self._model.complete(messages, **sampling)
+
+
 def make_plan(
     parts: Parts,
     models: Models,
@@ -73,7 +86,7 @@ def make_plan(
     """The plan, and the hash of each chosen task."""
     sources, model_args = parts.sources, dict(sorted(model_args.items()))
     sampling = _sampling(model_args, temperatures)
-    evaluator = parts.make_evaluator(models.actor, seeds[0])
+    evaluator = parts.make_evaluator(_BeforeTheRun(_model_name(models.actor), models.actor), seeds[0])
     with parts.make_env() as env:
         hashes = choose_tasks(env, tasks)
         unjudged = [name for name, method in parts.methods.items() if not is_judged(method)]
@@ -107,6 +120,7 @@ def make_plan(
             split=storable(getattr(env.unwrapped, "split", sources.split or "custom")),
             data_hash=digest(hashes),
             oracle=is_oracle(evaluator) or ends_on_success(env),
+            evaluator_is_oracle=is_oracle(evaluator),
             endpoints=[storable(repr(models.actor))] if isinstance(models.actor, OpenAIModel) else [],
             built_in_prompts=built_in(),
             task_ids=list(hashes),
@@ -115,7 +129,7 @@ def make_plan(
             source_hashes=source_hashes(parts, env),
             part_settings=settings_of_parts(parts, models.actor, models.reflector) | settings_of_env(parts, env),
         )
-    return Plan(parts, settings, model_args, is_oracle(evaluator)), hashes
+    return Plan(parts, settings, model_args), hashes
 
 
 def _model_name(model: Model) -> str:

@@ -12,6 +12,7 @@ from reflexion_gym.core.records import Completion
 from reflexion_gym.experiments.run.budget import Budget
 from reflexion_gym.experiments.store.records import Call, History, Job, Record, Usage
 from reflexion_gym.experiments.store.store import Store
+from reflexion_gym.models.forwarding import Forwarded, OnEvent, forward
 
 
 class Stopped(BaseException):
@@ -23,7 +24,7 @@ class Recorder(Protocol):
 
     def history(self, job: Job) -> History: ...
 
-    def ask(self, job: Job, call: Call) -> Completion | None:
+    def ask(self, job: Job, call: Call, on_event: OnEvent | None) -> Completion | None:
         """Make the call and store it, or raise `Stopped`. `None` means that the prompt did not fit the context."""
 
     def save(self, job: Job, record: Record) -> None: ...
@@ -70,12 +71,12 @@ class StoreRecorder:
         if self.stopped_by is not None:
             raise Stopped
 
-    def ask(self, job: Job, call: Call) -> Completion | None:
+    def ask(self, job: Job, call: Call, on_event: OnEvent | None) -> Completion | None:
         self._admit()
         completion = None
         try:
             try:
-                completion = self.models.of(call.key.role).complete(call.messages, **call.sampling)
+                completion = _make(self.models.of(call.key.role), call, on_event)
             except ContextOverflowError:
                 completion = None
             try:
@@ -89,7 +90,7 @@ class StoreRecorder:
                 self._in_flight -= 1
                 self.calls += completion is not None
                 if self._budget and completion:
-                    self._budget.charge([Usage(call.key.role, completion.input_tokens, completion.output_tokens)])
+                    self._budget.charge([Usage.of(call.key.role, completion)])
                 self._change.notify_all()
 
     def save(self, job: Job, record: Record) -> None:
@@ -120,3 +121,9 @@ class StoreRecorder:
                     return
                 self._change.wait()
         raise Stopped
+
+
+def _make(model: Model, call: Call, on_event: OnEvent | None) -> Completion:
+    if call.protocol is None:
+        return model.complete(call.messages, **call.sampling)
+    return forward(model, Forwarded(call.protocol, call.messages, call.rest, call.sampling, call.headers), on_event)

@@ -3,14 +3,24 @@
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from reflexion_gym.core import spending
-from reflexion_gym.core.errors import ContextOverflowError
+from reflexion_gym.core.errors import ContextOverflowError, RejectedError
 from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.experiments.run.recorder import Recorder
+from reflexion_gym.experiments.run.traces import ToolTrace
 from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Usage, digest
+from reflexion_gym.models.forwarding import Forwarded, OnEvent
+
+if TYPE_CHECKING:
+    from reflexion_gym.models.endpoint import Access
+
+_LABELS = ("user", "safety_identifier", "metadata", "prompt_cache_key")
+"""Fields that change from run to run and not the reply."""
+_IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Calls:
@@ -21,6 +31,10 @@ class Calls:
         self.arm, self.trial = arm, trial
         self.answered: list[tuple[str, Completion]] = []
         """Each with its role."""
+        self.overflowed = False
+        """The latest prompt did not fit the model."""
+        self.trace = ToolTrace()
+        """The agent's."""
         self._faults: dict[str, BaseException] = {}
         self._sent: Counter[tuple[str, str]] = Counter()
         self._last: dict[str, tuple[CallKey, list[Message]]] = {}
@@ -35,7 +49,7 @@ class Calls:
 
     @property
     def usage(self) -> tuple[Usage, ...]:
-        return tuple(Usage(role, each.input_tokens, each.output_tokens) for role, each in self.answered)
+        return tuple(Usage.of(role, completion) for role, completion in self.answered)
 
     @property
     def refused(self) -> set[str]:
@@ -43,57 +57,126 @@ class Calls:
 
     def raise_faults(self) -> None:
         """A part may swallow a model's failure, and hand in a made-up answer."""
-        for fault in self._faults.values():
+        for fault in list(self._faults.values()):
             raise fault
 
-    def make(self, role: str, model: str, messages: Sequence[Message], sampling: dict[str, Any]) -> Completion:
-        request = digest([messages, sampling])
+    def make(self, role: str, request: str, draft: Call, on_event: OnEvent | None = None) -> Completion:
+        """`request` is a hash of all in `draft` that bears on the reply."""
         with self._lock:
             key = CallKey(self.arm, self.trial, role, request, self._sent[role, request])
             self._sent[role, request] += 1
         if key not in self._history.replies:
             try:
-                self._history.replies[key] = self._ask(key, model, [dict(each) for each in messages], sampling)
+                self._history.replies[key] = self._ask(replace(draft, key=key), on_event)
             except BaseException as error:
                 with self._lock:
                     self._sent[role, request] -= 1
-                self._faults[role] = error
+                    if isinstance(self._faults.get(role, RejectedError()), RejectedError):
+                        self._faults[role] = error
                 raise
-        self._faults.pop(role, None)
-        if (completion := self._history.replies[key]) is None:
-            raise ContextOverflowError(f"The prompt does not fit the context of {model}.")
-        self.answered.append((role, completion))
+        completion = self._history.replies[key]
+        self.overflowed = completion is None
+        with self._lock:
+            # A part may well try another request after one that was turned down. After an outage it is another part.
+            if isinstance(self._faults.get(role), RejectedError):
+                del self._faults[role]
+            if completion is None:
+                raise ContextOverflowError(f"The prompt does not fit the context of {draft.model}.")
+            self.answered.append((role, completion))
+            if role == "actor":
+                self.trace.add(draft.as_chat()[0], completion)
         return completion
 
-    def _ask(self, key: CallKey, model: str, messages: list[Message], sampling: dict[str, Any]) -> Completion | None:
-        # The arm is left out of the seed, so that arms differ only in what they inject.
-        seed = digest([self.job, key.trial, key.role, len(messages), key.repeat, sampling.get("seed")])
+    def _ask(self, call: Call, on_event: OnEvent | None) -> Completion | None:
+        key, messages = call.key, call.messages
         after, before = self._last.get(key.role, (None, []))
-        shared = len(before) if messages[: len(before)] == before else 0
-        call = Call(key, model, messages, {**sampling, "seed": int(seed[:7], 16)}, shared, after if shared else None)
+        if before and messages[: len(before)] == before:
+            call = replace(call, shared=len(before), after=after)
+        if call.protocol in (None, "chat"):  # The other protocols have no seed.
+            # The arm is left out of the seed, so that arms differ only in what they inject.
+            own = call.sampling.get("seed", call.rest.get("seed"))
+            seed = digest([self.job, key.trial, key.role, len(messages), key.repeat, own])
+            call = replace(call, sampling={**call.sampling, "seed": int(seed[:7], 16)})
         with spending.watching(spending.Watch()):  # This call is not the part's own spending.
-            completion = self._recorder.ask(self.job, call)
+            completion = self._recorder.ask(self.job, call, on_event)
         self._last[key.role] = key, messages
         return completion
 
 
+_NO_KEY = CallKey("", 0, "", "", 0)
+
+
 @dataclass(eq=False)
 class RecordedModel:
-    """One role's model."""
+    """One role's model. Call its `complete`, or give its `base_url` and `api_key` to a client of your own."""
 
     name: str
-    role: str
-    calls: Calls
-    sampling: Mapping[str, Any]
+    role: str = field(repr=False)
+    calls: Calls = field(repr=False)
+    sampling: Mapping[str, Any] = field(repr=False)
     """The run's parameters, which win over the caller's."""
     temperature: float
     """For a caller who gives none."""
+    _access: "Access | None" = field(default=None, repr=False)
     recorded: ClassVar[bool] = True
+    _opening: ClassVar[threading.Lock] = threading.Lock()
+
+    @property
+    def base_url(self) -> str:
+        return self._open().base_url
+
+    @property
+    def api_key(self) -> str:
+        return self._open().api_key
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
         sampling = {**sampling, **self.sampling}
         sampling.setdefault("temperature", self.temperature)
-        return self.calls.make(self.role, self.name, messages, sampling)
+        draft = Call(_NO_KEY, self.name, [dict(each) for each in messages], sampling)
+        return self.calls.make(self.role, digest([messages, sampling]), draft)
+
+    def __enter__(self) -> "RecordedModel":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Its key dies. A fault of the model is raised in the place of whatever the part made of it."""
+        if self._access:
+            self._access.close()
+        self.calls.raise_faults()
+
+    def _open(self) -> "Access":
+        from reflexion_gym.models.endpoint import Access
+
+        with self._opening:
+            self._access = self._access or Access(self._forward)
+        return self._access
+
+    def _forward(self, request: Forwarded, on_event: OnEvent | None) -> Completion:
+        controlled = {request.wire.LIMIT if name in _LIMITS else name: value for name, value in self.sampling.items()}
+        if request.rest.get("temperature") is None:
+            controlled.setdefault("temperature", self.temperature)
+        replaced = {*controlled, *_LIMITS * (request.wire.LIMIT in controlled)}
+        rest = {name: value for name, value in request.rest.items() if name not in replaced}
+        if request.protocol == "chat" and rest.get("stream"):
+            controlled["stream_options"] = {**(rest.pop("stream_options", None) or {}), "include_usage": True}
+        draft = Call(_NO_KEY, self.name, list(request.turns), controlled, request.protocol, rest, dict(request.headers))
+        bearing = {name: rest[name] for name in sorted(rest) if name not in _LABELS}
+        fingerprint = digest([request.protocol, _with_numbered_ids(request.turns, {}), bearing, controlled])
+        return self.calls.make(self.role, fingerprint, draft, on_event)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "RecordedModel":
         return self
+
+
+def _with_numbered_ids(value: object, numbers: dict[str, int]) -> object:
+    """Some clients make up the ids of tool calls, and other ones each time. A tool's `input` is data, and stays."""
+    if isinstance(value, list):
+        return [_with_numbered_ids(each, numbers) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: numbers.setdefault(each, len(numbers))
+        if name in _IDS and isinstance(each, str)
+        else (each if name == "input" else _with_numbered_ids(each, numbers))
+        for name, each in value.items()
+    }

@@ -1,15 +1,19 @@
 """Plays one attempt of a run with recorded models, and makes its record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from reflexion_gym.core import spending
+from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.declarations import asks_once_per_task, is_oracle, own_model
 from reflexion_gym.core.episode import CutShort, Episode, Request
+from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
-from reflexion_gym.core.records import Attempt, is_solved
+from reflexion_gym.core.records import Attempt, Reply, is_solved
+from reflexion_gym.experiments.run.parts import Parts
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
 from reflexion_gym.experiments.store.records import FIRST, Trial, unseen
@@ -21,15 +25,13 @@ def play_trial(
     plan: Plan, env: Env, start: Attempt, request: Request, calls: Calls, judged: bool, earlier: Sequence[Trial]
 ) -> Trial:
     """`env` has just been reset to `start`. `earlier` are this arm's attempts so far."""
-    agent = _WatchedAgent(plan, calls)
-    evaluator = _WatchedEvaluator(plan, calls) if judged else None
-    episode = Episode(env, evaluator, start, request.notes)
-    try:
+    with ExitStack() as ending:
+        agent = _WatchedAgent(plan.parts, ending.enter_context(plan.agent_model(calls)))
+        evaluator = None
+        if judged:
+            evaluator = _WatchedEvaluator(plan.parts, ending.enter_context(plan.model("evaluator", calls)))
+        episode = Episode(env, evaluator, start, request.notes)
         episode.play(agent.make, request, calls.trial)
-    finally:
-        calls.raise_faults()
-        if evaluator:
-            evaluator.model.calls.raise_faults()
     attempt = episode.attempt
     assert attempt.verdict is not None
     usage, refused = calls.usage + (unseen("actor"),) * agent.has_own_model, calls.refused
@@ -71,11 +73,10 @@ def _failure(episode: Episode, was_cut_off: bool) -> str:
 
 
 class _WatchedAgent:
-    def __init__(self, plan: Plan, calls: Calls) -> None:
-        self._factory, self._calls = plan.parts.make_agent, calls
-        self._model = plan.agent_model(calls)
+    def __init__(self, parts: Parts, model: RecordedModel) -> None:
+        self._factory, self._model, self._calls = parts.make_agent, model, model.calls
         self._watch = spending.Watch()  # Its tools may use the network, so that says nothing of its cost.
-        self._declared = plan.parts.agent_has_own_model
+        self._declared = parts.agent_has_own_model
         self._has_acted = False
 
     @property
@@ -91,15 +92,17 @@ class _WatchedAgent:
 
     def make(self) -> Agent:
         with spending.watching(self._watch):
-            agent = self._factory(self._model)
+            agent = resolve(self._factory(self._model))
         if own_model(agent) is not None:
             self._declared = own_model(agent)
         return partial(self._act, agent)
 
     def _act(self, agent: Agent, observation: str, info: dict[str, Any]) -> str:
-        with spending.watching(self._watch):
-            action = agent(observation, info)
+        with spending.watching(self._watch), _seeing_overflow(self._calls):
+            action = resolve(agent(observation, info))
         self._calls.raise_faults()
+        if (trace := self._calls.trace.take()) and isinstance(action, str) and not getattr(action, "trace", ""):
+            action = Reply(action, trace)
         if isinstance(action, str) and not action.strip() and self.was_cut_off:
             raise CutShort(f"{OUTPUT_LIMIT}: the reply was cut off before it said anything.")
         self._has_acted = True
@@ -107,9 +110,9 @@ class _WatchedAgent:
 
 
 class _WatchedEvaluator:
-    def __init__(self, plan: Plan, calls: Calls) -> None:
-        self.model: RecordedModel = plan.model("evaluator", calls)
-        evaluator: Evaluator = plan.parts.make_evaluator(self.model, calls.job.seed)
+    def __init__(self, parts: Parts, model: RecordedModel) -> None:
+        self.model, calls = model, model.calls
+        evaluator: Evaluator = parts.make_evaluator(model, calls.job.seed)
         if asks_once_per_task(evaluator):
             # Filed under the shared trial 1, its calls are answered from the store in every later trial.
             self.model.calls = calls.following(FIRST, 1)
@@ -123,5 +126,16 @@ class _WatchedEvaluator:
         return self._watched(self._evaluator, attempt)
 
     def _watched(self, function: Callable[[Attempt], Any], attempt: Attempt) -> Any:
-        with spending.watching(self.watch):
-            return function(attempt)
+        with spending.watching(self.watch), _seeing_overflow(self.model.calls):
+            return resolve(function(attempt))
+
+
+@contextmanager
+def _seeing_overflow(calls: Calls) -> Iterator[None]:
+    """A part's own client raises an error of its own when the prompt does not fit."""
+    try:
+        yield
+    except Exception as error:
+        if calls.overflowed:
+            raise ContextOverflowError(str(error)) from error
+        raise

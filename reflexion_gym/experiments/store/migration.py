@@ -30,6 +30,7 @@ def upgrade(db: sqlite3.Connection) -> None:
                 "arms": {name: {"method": name, "judged": arm["evaluated"]} for name, arm in old["arms"].items()},
                 "built_in_prompts": _prompts_in_use(db, old["built_in_prompts"]),
                 "inject": ["reflections", "last_attempt", "feedback"] if old["memory"] == 1 else ["reflections"],
+                "evaluator_is_oracle": old["oracle"],
                 "began_in_format": 1,
             }
             db.executemany("REPLACE INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in new.items()])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from reflexion_gym.core.episode import Request
 from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.records import Completion, Message, Reply, Verdict
+from reflexion_gym.models.wire import WIRES
 
 FIRST = "first"
 """The arm under which the shared trial 1 is stored."""
@@ -44,9 +45,21 @@ class Call:
     model: str
     messages: list[Message]
     sampling: dict[str, Any]
+    protocol: str | None = None
+    """For a call from a part's own client. `messages` are then in that protocol, and `sampling` is what the run set."""
+    rest: dict[str, Any] = field(default_factory=dict)
+    """The other fields of that client's request."""
+    headers: dict[str, str] = field(default_factory=dict)
     shared: int = 0
     """How many leading messages are those of the call `after`, and so are not stored again."""
     after: CallKey | None = None
+
+    def as_chat(self) -> tuple[list[Message], dict[str, Any]]:
+        """The messages and parameters, as Chat Completions has them."""
+        if self.protocol is None:
+            return self.messages, self.sampling
+        messages, sampling = WIRES[self.protocol].request_as_chat(self.messages, {**self.rest, **self.sampling})
+        return list(messages), sampling
 
 
 class Usage(NamedTuple):
@@ -55,6 +68,10 @@ class Usage(NamedTuple):
     role: str
     input_tokens: int | None
     output_tokens: int | None
+
+    @classmethod
+    def of(cls, role: str, completion: Completion) -> "Usage":
+        return cls(role, completion.input_tokens, completion.output_tokens)
 
 
 def unseen(role: str) -> Usage:

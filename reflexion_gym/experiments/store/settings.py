@@ -51,6 +51,8 @@ class Settings:
     built_in_prompts: dict[str, str]
     """Ours, as they were when the run began."""
     task_ids: list[str]
+    evaluator_is_oracle: bool = False
+    """`oracle` also holds for any evaluator in an env that ends on a win."""
     inject: list[str] = field(default_factory=lambda: ["reflections"])
     """What the arm `reflexion` shows."""
     recall: dict[str, Any] | None = None

@@ -129,12 +129,14 @@ class Store:
 
     def add_call(self, job: Job, call: Call, completion: Completion | None) -> None:
         """`None` means that the prompt did not fit the model's context."""
-        prompt = {
+        prompt: dict[str, Any] = {
             "shared": call.shared,
             "after": call.after,
             "messages": call.messages[call.shared :],
             "sampling": without_secret_names(call.sampling),
         }
+        if call.protocol:
+            prompt |= {"protocol": call.protocol, "rest": call.rest}
         row = *job, *call.key, call.model, json.dumps(completion, default=plain), json.dumps(prompt, default=plain)
         with self._lock:
             try:
@@ -157,7 +159,8 @@ class Store:
                 key, (model, completion, text) = CallKey(*row[2:7]), row[7:]
                 prompt = json.loads(text)
                 sent[key] = (sent[CallKey(*prompt["after"])] if prompt["shared"] else []) + prompt["messages"]
-                yield job, Call(key, model, sent[key], prompt["sampling"]), _completion(completion)
+                call = Call(key, model, sent[key], prompt["sampling"], prompt.get("protocol"), prompt.get("rest", {}))
+                yield job, call, _completion(completion)
 
     def add(self, job: Job, record: Record) -> None:
         text = json.dumps(record.to_json(), default=plain)
@@ -211,4 +214,6 @@ class Store:
 
 def _completion(text: str) -> Completion | None:
     values = json.loads(text)
-    return Completion(**{**values, "refused": tuple(values["refused"])}) if values else None
+    if values is None:
+        return None
+    return Completion(**values | {name: tuple(values.get(name, ())) for name in ("refused", "tool_calls")})

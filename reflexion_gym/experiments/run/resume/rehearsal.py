@@ -79,7 +79,7 @@ class Rehearsal:
             shown = ([each.notes.as_info(), each.prefix, each.max_steps] for each in (stored, request))
             self._compare(method_part(arm), arm, number, "request", *shown)
 
-    def ask(self, job: Job, call: Call) -> Completion | None:
+    def ask(self, job: Job, call: Call, on_event: object) -> Completion | None:
         arm, number, role = call.key[:3]
         if self._arm not in self.stored.results and (arm, number) not in self.stored.trials:
             raise _EndOfRecord
@@ -116,7 +116,9 @@ class Rehearsal:
                 played,
                 "agent",
                 "calls",
-                lambda trial: [each[1:] for each in trial.usage if each[0] == "actor" and each != unseen("actor")],
+                lambda trial: sorted(
+                    str(each[1:3]) for each in trial.usage if each[0] == "actor" and each != unseen("actor")
+                ),
             ),
         ]
         for applies, part, name, value in checks:

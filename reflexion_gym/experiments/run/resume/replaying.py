@@ -9,7 +9,6 @@ from typing import Any
 from tqdm import tqdm
 
 from reflexion_gym.core import spending
-from reflexion_gym.core.declarations import is_oracle
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.core.protocols import Agent, Env, Model
 from reflexion_gym.experiments.analysis.results import read_results
@@ -23,7 +22,6 @@ from reflexion_gym.experiments.run.tasks import task_hash
 from reflexion_gym.experiments.store.records import History, Job, unseen
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import Store
-from reflexion_gym.models import ScriptedModel
 
 
 def replay(
@@ -83,7 +81,7 @@ def _plan(sources: Sources, settings: Settings) -> Plan:
     except InputError as error:
         raise InputError(f"{error} A part that was an object must be passed to reflexion_gym.replay().") from error
     model_args = {name: value for name, value in settings.sampling.items() if not name.endswith("temperature")}
-    return Plan(parts, settings, model_args, is_oracle(parts.make_evaluator(ScriptedModel([]), settings.seed)))
+    return Plan(parts, settings, model_args)
 
 
 def _replay_tasks(plan: Plan, store: Store, task_ids: Iterable[str]) -> bool:

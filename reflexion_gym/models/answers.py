@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.models.text import without_thinking
+from reflexion_gym.models.wire import Wire, chat, sse
 
 Kind = Literal["key", "quota", "missing", "overflow", "rejected", "busy", "garbage", "hang", "unreachable", "dropped"]
 
@@ -32,6 +33,8 @@ class Answer:
     input_tokens: int | None
     output_tokens: int | None
     from_ollama: bool
+    tool_calls: tuple[Mapping[str, Any], ...] = ()
+    raw: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,21 @@ class Failure:
     rate_limited: bool = False
 
 
-def read(status: int, headers: Mapping[str, str], text: str, sent: Iterable[str]) -> Answer | Failure:
+def read(
+    status: int, headers: Mapping[str, str], text: str, sent: Iterable[str], wire: Wire = chat
+) -> Answer | Failure:
     """Interpret the response to a request that had the sampling parameters `sent`."""
+    streamed = status < 300 and "event-stream" in headers.get("Content-Type", "")
     try:
-        body = json.loads(text)
-    except ValueError:
+        body = wire.assemble([sse.data(each) for each in sse.split([text.encode()])]) if streamed else json.loads(text)
+    except (ValueError, LookupError, TypeError, AttributeError):
         body = None
+    if streamed and body is None:
+        return Failure("dropped", "the stream broke off")
     error = body.get("error") if isinstance(body, dict) else None
     if status < 300:
         if not error:
-            return _answer(body) or Failure("garbage", text or "an empty body")
+            return _answer(body, wire, text) or Failure("garbage", text or "an empty body")
         # Gateways that have already sent their 200 put the real status in the body.
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) else 500
@@ -72,8 +80,9 @@ def read(status: int, headers: Mapping[str, str], text: str, sent: Iterable[str]
     return Failure(kind, f"HTTP {status}: {message}", parameter, seconds_to_wait(headers), status == 429)
 
 
-def _answer(body: Any) -> Answer | None:
+def _answer(body: Any, wire: Wire, raw: str) -> Answer | None:
     try:
+        body = wire.reply_as_chat(body)
         choice = body["choices"][0]
         message = choice["message"]
         content = message.get("content") or message.get("refusal") or ""
@@ -93,6 +102,8 @@ def _answer(body: Any) -> Answer | None:
         input_tokens=read_in if isinstance(read_in, int) else None,
         output_tokens=written if isinstance(written, int) else None,
         from_ollama=body.get("system_fingerprint") == "fp_ollama",
+        tool_calls=tuple(message.get("tool_calls") or ()),
+        raw=raw,
     )
 
 

@@ -1,0 +1,46 @@
+"""A request from an agent's own client, on its way to the run's model."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.records import Completion, Message
+from reflexion_gym.models.wire import WIRES, Wire, chat, sse
+
+OnEvent = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Forwarded:
+    protocol: str
+    """A key of `WIRES`."""
+    turns: Sequence[Message]
+    rest: Mapping[str, Any]
+    """The other fields of the body, as the agent sent them."""
+    controlled: Mapping[str, Any] = field(default_factory=dict)
+    """The fields that the run sets. Only these are left out if the endpoint refuses them."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def wire(self) -> Wire:
+        return WIRES[self.protocol]
+
+
+def forward(model: Model, request: Forwarded, on_event: OnEvent | None = None) -> Completion:
+    """The completion's `raw` is the reply in the request's protocol.
+
+    A model that has a `forward` of its own gets the request as it is. Any other is asked through `complete`.
+    """
+    if own := getattr(model, "forward", None):
+        completion: Completion = own(request, on_event)
+        return completion
+    wire = request.wire
+    messages, sampling = wire.request_as_chat(request.turns, {**request.rest, **request.controlled})
+    completion = model.complete(messages, **sampling)
+    identifier = hashlib.sha256(json.dumps([messages, completion.text]).encode()).hexdigest()[:24]
+    reply = wire.reply_from_chat(chat.reply_of(completion, str(getattr(model, "name", "model")), identifier))
+    raw = "".join(map(sse.write, wire.events(reply))) if request.rest.get("stream") else json.dumps(reply)
+    return replace(completion, raw=raw)
