@@ -32,6 +32,13 @@ class Raw:
 
 
 @dataclass(frozen=True)
+class Stream:
+    """Server-sent events, each sent as soon as `events` gives it."""
+
+    events: Any
+
+
+@dataclass(frozen=True)
 class Request:
     method: str
     path: str
@@ -125,6 +132,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(response, str):
             words = sum(len(str(message.get("content")).split()) for message in body["messages"])
             response = reply(response, usage=(words, len(response.split())))
+        if isinstance(response, Stream):
+            self.stream(response.events)
+            return
         content, content_type = response.body, "text/html"
         if not isinstance(content, str | bytes):
             content, content_type = json.dumps(content), "application/json"
@@ -139,6 +149,16 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(content)
+
+    def stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for event in events:
+            data = f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_HEAD = do_POST
 

@@ -141,7 +141,7 @@ class OpenAIModel:
             truncated=answer.hit_limit,
             refused=tuple(sorted(left_out)),
             tool_calls=answer.tool_calls,
-            raw=self._without_key(answer.raw) if len(self._api_key) >= 16 else answer.raw,
+            raw=answer.raw,
         )
 
     def _left_out(self, sampling: Mapping[str, Any], sent: Mapping[str, Any]) -> tuple[str, ...]:
@@ -190,7 +190,7 @@ class OpenAIModel:
         def pass_on(event: str) -> None:
             if on_event:
                 passed_on.append(event)
-                on_event(self._without_key(event) if len(self._api_key) >= 16 else event)
+                on_event(self._without_echoed_key(event))
 
         wire = request.wire
         rest = {name: value for name, value in request.rest.items() if name not in request.controlled}
@@ -199,7 +199,14 @@ class OpenAIModel:
         response = post(self._base_url, wire.PATH, headers, body, self.timeout, pass_on if rest.get("stream") else None)
         # Dropping these would change what is asked, and not only how the reply is drawn.
         droppable = sent.keys() - {"tools", "tool_choice"}
-        return response if isinstance(response, Failure) else read(*response, droppable, wire)
+        if isinstance(response, Failure):
+            return response
+        status, reply_headers, text = response
+        return read(status, reply_headers, self._without_echoed_key(text), droppable, wire)
+
+    def _without_echoed_key(self, reply: str) -> str:
+        """A short key is a placeholder, and may well be a word of the reply."""
+        return self._without_key(reply) if len(self._api_key) >= 16 else reply
 
     def _key_headers(self, protocol: str) -> dict[str, str]:
         key = self._api_key or "none"

@@ -15,11 +15,17 @@ from tests.experiments.quiz import gambler
 
 AGENT = """
 import os, pathlib
-from reflexion_gym import ReActAgent
+import openai
 
 def agent(model):
     pathlib.Path({folder!r}, "pids", str(os.getpid())).touch()
-    return ReActAgent(model)
+    client = openai.OpenAI(base_url=model.base_url, api_key=model.api_key)
+
+    def act(observation, info):
+        messages = [{{"role": "user", "content": observation}}]
+        return client.chat.completions.create(model=model.name, messages=messages).choices[0].message.content
+
+    return act
 
 def hints(task):
     attempt = task.attempt()
