@@ -22,6 +22,8 @@ class Completion:
     """The tools that the model wants called, each as Chat Completions writes it."""
     raw: str = field(default="", repr=False)
     """For a call from an agent's own client, the reply as the endpoint sent it."""
+    blocked: str = ""
+    """The provider's reason, if it filtered or refused the prompt or the reply. `text` is then empty."""
 
 
 class Reply(str):
