@@ -22,6 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", help="local (default), local:<repo or .gguf>, or a model name at OPENAI_BASE_URL")
     add("--reflector-model", metavar="MODEL", help="writes the reflections (default: --model)")
+    add("--evaluator-model", metavar="MODEL", help="the judge: what the evaluator asks (default: --model)")
     add("--agent", metavar="NAME", help="a built-in agent, or module:name of a factory that takes the model")
     add("--arms", help="comma-separated: built-in methods, or NAME=module:name (default: retry,reflexion)")
     add("--trials", type=int, metavar="N", help="attempts per task (default: the paper's)")
@@ -45,6 +46,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--budget", metavar="AMOUNT", help="stops when the run has spent this much, such as 5usd or 2Mtokens")
     add("--price", metavar="IN,OUT", help="dollars per million tokens (default: the list price, if known)")
     add("--reflector-price", metavar="IN,OUT", help="the same for --reflector-model")
+    add("--evaluator-price", metavar="IN,OUT", help="the same for --evaluator-model")
     add("--learn", metavar="DB", help="adds the run's lessons to this memory: a file, or a postgresql:// URL")
     add("--recall", metavar="DB", help="adds the arm recall, which reads this memory and adds nothing to it")
     add("--recall-arg", dest="recall_args", action=Pairs, metavar="K=V", help="an argument of SimilarityMemory")

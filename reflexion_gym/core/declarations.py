@@ -45,6 +45,16 @@ def ends_on_success(env: Env) -> bool:
     return bool(env.metadata.get("terminates_only_on_success"))
 
 
+def knows_the_truth(env: Env) -> bool:
+    """It can tell a good answer from a bad one. If it cannot, the evaluator's verdict is the only result there is."""
+    return bool(getattr(env.unwrapped, "knows_the_truth", True))
+
+
+def passing_score(env: Env) -> float:
+    """The least score that passes, where an evaluator gives only a score."""
+    return float(getattr(env.unwrapped, "pass_at", 1.0))
+
+
 def submitted_answer(env: Env) -> str | None:
     """The agent's answer as the env read it, if the env says."""
     read = getattr(env.unwrapped, "submitted_answer", None)

@@ -15,6 +15,9 @@ class Score:
     failure: str
     passed: bool
     usage: tuple[Usage, ...]
+    grade: float | None = None
+    """The env's `info["score"]`, or the evaluator's score where the env knows no right answers."""
+    reward: float = 0.0
 
     @property
     def solved(self) -> bool:
@@ -61,14 +64,21 @@ def _is_finished(settings: Settings, history: History) -> bool:
     return all(arm in history.results and history.results[arm].trials == settings.trials for arm in settings.arms)
 
 
-def _scores(history: History, arm: str, conduct: Conduct) -> list[Score]:
+def _score(settings: Settings, trial: Trial, usage: tuple[Usage, ...]) -> Score:
+    verdict = trial.verdict
+    if not trial.finished:
+        return Score(trial.failure, verdict.passed, usage, reward=float(trial.solved))
+    grade = (verdict.score or float(verdict.passed)) if settings.scored_by_evaluator else trial.scores.get("score")
+    return Score(trial.failure, verdict.passed, usage, grade, trial.reward)
+
+
+def _scores(settings: Settings, history: History, arm: str, conduct: Conduct) -> list[Score]:
     result, trials = history.results[arm], history.of(arm)
     conduct.notes += sum(trial.lesson is not None for trial in trials)
     conduct.differs_at_once |= not result.shares_first or result.rounds[0].attempt > 1
     conduct.has_extra_attempts |= sum(trial.finished for trial in trials) > len(result.rounds)
     conduct.refused.update(result.refused)
-    chosen = ((trials[each.attempt - 1], each.usage) for each in result.rounds)
-    return [Score(trial.failure, trial.verdict.passed, usage) for trial, usage in chosen]
+    return [_score(settings, trials[each.attempt - 1], each.usage) for each in result.rounds]
 
 
 def read_results(store: Store) -> Results:
@@ -79,7 +89,8 @@ def read_results(store: Store) -> Results:
         histories = [store.history(job) for job in jobs]
         if all(_is_finished(settings, history) for history in histories):
             results.scores[task_id] = [
-                {arm: _scores(history, arm, results.conduct[arm]) for arm in settings.arms} for history in histories
+                {arm: _scores(settings, history, arm, results.conduct[arm]) for arm in settings.arms}
+                for history in histories
             ]
         elif crash := next((crashes[job] for job in jobs if job in crashes), None):
             results.errors[task_id] = crash

@@ -9,6 +9,8 @@ from scipy import stats
 
 CONFIDENCE = 0.95
 Solved = NDArray[np.bool_]
+Scores = NDArray[np.float64]
+"""Each from 0 to 1."""
 
 _RESAMPLES = 2000
 
@@ -31,9 +33,27 @@ def difference_interval(arm: Solved, baseline: Solved) -> tuple[float, float]:
     return max(float(low), -1), min(float(high), 1)
 
 
-def paired_p(arm: Solved, baseline: Solved) -> float:
-    """Exact McNemar. With several seeds, its generalisation: a test that flips the sign of each task's difference."""
-    differences = arm.sum(axis=1) - baseline.sum(axis=1)
+def mean_interval(scores: Scores) -> tuple[float, float]:
+    return _bootstrap(scores.mean(axis=1), extremes=(0, 1))
+
+
+def score_difference_interval(arm: Scores, baseline: Scores) -> tuple[float, float]:
+    """Student's, with two made-up tasks: one gains as much as the largest difference seen, and one loses it."""
+    differences = _differences(arm, baseline) / arm.shape[1]
+    largest = np.abs(differences).max() or 1
+    padded = np.append(differences, [-largest, largest])
+    low, high = stats.t.interval(CONFIDENCE, len(padded) - 1, padded.mean(), stats.sem(padded))
+    return max(float(low), -1), min(float(high), 1)
+
+
+def _differences(arm: Solved | Scores, baseline: Solved | Scores) -> NDArray[Any]:
+    """Rounded, so that the order in which a task's seeds are added up makes no winner."""
+    return np.asarray(np.round(arm.sum(axis=1) - baseline.sum(axis=1), 9))
+
+
+def paired_p(arm: Solved | Scores, baseline: Solved | Scores) -> float:
+    """A test that flips the sign of each task's difference. For pass or fail under one seed, that is exact McNemar."""
+    differences = _differences(arm, baseline)
     differences = differences[differences != 0]
     if len(differences) < 2:
         return 1.0

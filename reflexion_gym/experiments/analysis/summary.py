@@ -9,6 +9,7 @@ import numpy as np
 
 from reflexion_gym.core.cache import replacing
 from reflexion_gym.experiments.analysis import costs, statistics
+from reflexion_gym.experiments.analysis.grades import Scale, scale_of
 from reflexion_gym.experiments.analysis.pairs import pairs_of
 from reflexion_gym.experiments.analysis.results import Results, Score
 from reflexion_gym.experiments.analysis.verdict import verdict
@@ -30,13 +31,16 @@ _ONLY_IN_THE_STORE = (
 
 def summarise(results: Results) -> dict[str, Any]:
     settings = results.settings
-    arms = {arm: _arm(results, arm) for arm in settings.arms}
+    scale = scale_of(results)
+    arms = {arm: _arm(results, arm, scale) for arm in settings.arms}
     refused = {name for conduct in results.conduct.values() for name in conduct.refused}
     summary = {
         "format": FORMAT,
         **{name: value for name, value in settings.to_json().items() if name not in _ONLY_IN_THE_STORE},
         "arms": arms,
-        "comparisons": _comparisons(results),
+        "comparisons": _comparisons(results, scale),
+        "graded": scale.graded,
+        "score_source": scale.source,
         "at_equal_cost": costs.at_equal_cost(arms),
         "spent": costs.bill(results.paid, settings.prices),
         "refused": sorted(refused),
@@ -63,7 +67,11 @@ def _solved(results: Results, scores: list[Score]) -> statistics.Solved:
     return np.array([score.solved for score in scores], bool).reshape(-1, len(results.settings.seeds))
 
 
-def _arm(results: Results, arm: str) -> dict[str, Any]:
+def _scores(results: Results, scores: list[Score], scale: Scale) -> statistics.Scores:
+    return np.array(list(map(scale.of, scores)), float).reshape(-1, len(results.settings.seeds))
+
+
+def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
     settings = results.settings
 
     def tasks(count: int) -> float:
@@ -72,6 +80,8 @@ def _arm(results: Results, arm: str) -> dict[str, Any]:
 
     latest = [_latest(results, arm, trial + 1) for trial in range(settings.trials)]
     solved = [_solved(results, scores) for scores in latest]
+    intervals = [list(statistics.share_interval(each)) if each.size else [0.0, 1.0] for each in solved]
+    grades = [_scores(results, scores, scale) for scores in latest]
     failures = [Counter(score.failure for score in scores if score.failure) for scores in latest]
     judged = not settings.oracle and settings.arms[arm].judged
     cells = Counter(_CONFUSION[score.passed, score.solved] for score in latest[-1])
@@ -82,7 +92,11 @@ def _arm(results: Results, arm: str) -> dict[str, Any]:
         "guesses_ahead": settings.oracle and settings.arms[arm].judged and results.conduct[arm].has_extra_attempts,
         "tasks": len(results.scores),
         "solved_by_trial": [tasks(int(each.sum())) for each in solved],
-        "interval_by_trial": [list(statistics.share_interval(each)) if each.size else [0.0, 1.0] for each in solved],
+        "interval_by_trial": intervals,
+        "mean_score_by_trial": [float(each.mean()) if each.size else None for each in grades],
+        "score_interval_by_trial": [list(statistics.mean_interval(each)) for each in grades]
+        if scale.graded
+        else intervals,
         "failures_by_trial": [{name: tasks(counts[name]) for name in sorted(counts)} for counts in failures],
         "pass_at_1": float(solved[-1].mean()) if results.scores else None,
         "confusion": {name: tasks(cells[name]) for name in _CONFUSION.values()} if judged else None,
@@ -90,7 +104,7 @@ def _arm(results: Results, arm: str) -> dict[str, Any]:
     }
 
 
-def _comparisons(results: Results) -> list[dict[str, Any]]:
+def _comparisons(results: Results, scale: Scale) -> list[dict[str, Any]]:
     """At the final trial."""
     arms, trials = results.settings.arms, results.settings.trials
     if not results.scores:
@@ -98,7 +112,7 @@ def _comparisons(results: Results) -> list[dict[str, Any]]:
     final = {arm: _solved(results, _latest(results, arm, trials)) for arm in arms}
     pairs = pairs_of(results)
     p_values = [statistics.paired_p(final[arm], final[base]) for arm, base in pairs]
-    return [
+    comparisons: list[dict[str, Any]] = [
         {
             "arm": arm,
             "baseline": base,
@@ -111,3 +125,12 @@ def _comparisons(results: Results) -> list[dict[str, Any]]:
         }
         for (arm, base), p, corrected in zip(pairs, p_values, statistics.holm(p_values), strict=True)
     ]
+    grades = {arm: _scores(results, _latest(results, arm, trials), scale) for arm in arms}
+    for each in comparisons:
+        pair = grades[each["arm"]], grades[each["baseline"]]
+        each["score_difference"] = float(pair[0].mean() - pair[1].mean())
+        each["score_interval"] = list(statistics.score_difference_interval(*pair) if scale.graded else each["interval"])
+        each["score_p"] = statistics.paired_p(*pair) if scale.graded else each["p"]
+    for each, corrected in zip(comparisons, statistics.holm([each["score_p"] for each in comparisons]), strict=True):
+        each["score_p_holm"] = corrected
+    return comparisons

@@ -13,6 +13,8 @@ NEGLIGIBLE = 0.05
 
 def verdict(summary: Mapping[str, Any]) -> str:
     evaluator = "With an oracle evaluator" if summary["oracle"] else "With an evaluator that is not an oracle"
+    if summary["scored_by_evaluator"]:
+        evaluator = "By the evaluator's own judgement, with no known answers"
     return f"{evaluator}, {_finding(summary)}."
 
 

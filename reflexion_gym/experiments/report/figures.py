@@ -21,23 +21,36 @@ def draw(summary: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, Path]]
     arms = summary["arms"]
     if not any(arm["tasks"] for arm in arms.values()):
         return
-    figure, axes = _canvas("Trial")
-    trials = list(range(1, summary["trials"] + 1))
-    for number, (name, arm) in enumerate(arms.items()):
-        colour = _line(axes, number, name, trials, arm)
-        low, high = zip(*arm["interval_by_trial"], strict=True)
-        axes.fill_between(trials, low, high, color=colour, alpha=0.13, lw=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    shares = {name: [solved / arm["tasks"] for solved in arm["solved_by_trial"]] for name, arm in arms.items()}
+    figure, axes = _by_trial(shares, [arm["interval_by_trial"] for arm in arms.values()])
     yield "Tasks solved by trial, with 95% intervals", _save(figure, axes, folder / "curves")
+
+    if summary["graded"]:
+        means = {name: arm["mean_score_by_trial"] for name, arm in arms.items()}
+        figure, axes = _by_trial(means, [arm["score_interval_by_trial"] for arm in arms.values()])
+        axes.set_ylabel("Mean score")
+        axes.yaxis.set_major_formatter("{x:.1f}")
+        yield "Mean score by trial, with 95% intervals", _save(figure, axes, folder / "scores")
 
     if unit := cost_unit(arms):
         figure, axes = _canvas(f"{unit.capitalize()} per task")
         for number, (name, arm) in enumerate(arms.items()):
-            _line(axes, number, name, arm["cost"]["per_task_by_trial"][unit], arm)
+            _line(axes, number, name, arm["cost"]["per_task_by_trial"][unit], shares[name])
         axes.axvline(summary["at_equal_cost"]["per_task"], color="grey", linestyle=":", label="equal cost")
         axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.set_xlim(left=0)
         yield "Tasks solved against cost, with a point for each trial", _save(figure, axes, folder / "cost")
+
+
+def _by_trial(curves: Mapping[str, list[float]], intervals: list[list[list[float]]]) -> tuple[Figure, Axes]:
+    figure, axes = _canvas("Trial")
+    for number, (name, curve) in enumerate(curves.items()):
+        trials = list(range(1, len(curve) + 1))
+        colour = _line(axes, number, name, trials, curve)
+        low, high = zip(*intervals[number], strict=True)
+        axes.fill_between(trials, low, high, color=colour, alpha=0.13, lw=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure, axes
 
 
 def _canvas(label: str) -> tuple[Figure, Axes]:
@@ -49,12 +62,11 @@ def _canvas(label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _line(axes: Axes, number: int, name: str, xs: list[Any], arm: Mapping[str, Any]) -> str:
+def _line(axes: Axes, number: int, name: str, xs: list[Any], ys: list[float]) -> str:
     colour = _COLOURS[number % len(_COLOURS)]
-    shares = [solved / arm["tasks"] for solved in arm["solved_by_trial"]]
     # Arms often coincide, so each is drawn thinner than the one below it.
     marker = _MARKERS[number % len(_MARKERS)]
-    axes.plot(xs, shares, color=colour, marker=marker, label=name, lw=2.8 * 0.75**number, ms=8 * 0.8**number)
+    axes.plot(xs, ys, color=colour, marker=marker, label=name, lw=2.8 * 0.75**number, ms=8 * 0.8**number)
     return colour
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 
 from reflexion_gym.core.cache import replacing
+from reflexion_gym.experiments.analysis.grades import score_findings
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise
 from reflexion_gym.experiments.report import browser, figures, tables
@@ -36,6 +37,7 @@ def report(folder: str | os.PathLike[str]) -> Path:
         summary = summarise(results)
         page = template.generate(
             summary=summary,
+            score_findings=score_findings(summary),
             heading=tables.heading(summary),
             tables=tables.tables(summary),
             notes=tables.notes(summary),

@@ -5,6 +5,7 @@ from typing import Any
 
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.terminal import printable
+from reflexion_gym.experiments.analysis.grades import score_findings
 from reflexion_gym.experiments.analysis.results import Results, arm_trials
 from reflexion_gym.experiments.report import tables
 from reflexion_gym.experiments.store.records import Job, Trial
@@ -19,7 +20,7 @@ def printout(store: Store, results: Results, summary: dict[str, Any]) -> str:
         "\n".join(tables.heading(summary)),
         *map(table, tables.tables(summary)),
         "\n".join(tables.notes(summary)),
-        summary["verdict"],
+        "\n".join([summary["verdict"], *score_findings(summary)]),
         "Run the same command again to go on." if summary["errors"] or summary["unfinished"] else "",
         f"Summary and transcripts: {store.folder}",
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from reflexion_gym.experiments.analysis.grades import score_gap
 from reflexion_gym.experiments.analysis.pairs import PAPER_ARMS
 from reflexion_gym.experiments.analysis.paper import FIRST_ATTEMPT, experiment_of
 from reflexion_gym.experiments.analysis.verdict import points
@@ -13,24 +14,39 @@ Summary = Mapping[str, Any]
 
 def heading(summary: Summary) -> list[str]:
     oracle = "an oracle: retries follow the true result" if summary["oracle"] else "not an oracle"
+    if summary["scored_by_evaluator"]:
+        oracle = "its verdicts are the results"
+    evaluator = summary["evaluator"] + f" on {summary['evaluator_model']}" * bool(summary["evaluator_model"])
     reflector = f", reflector {summary['reflector_model']}" * (summary["reflector_model"] != summary["model"])
     seeds = f", mean of {len(summary['seeds'])} seeds" * (len(summary["seeds"]) > 1)
     return [
         f"{summary['env']}, split {summary['split']}{seeds}",
-        f"Model {summary['model']}{reflector}, agent {summary['agent']}, evaluator {summary['evaluator']} ({oracle})",
+        f"Model {summary['model']}{reflector}, agent {summary['agent']}, evaluator {evaluator} ({oracle})",
     ]
 
 
 def tables(summary: Summary) -> list[Table]:
     if not any(arm["tasks"] for arm in summary["arms"].values()):
         return []
-    made = (make(summary) for make in (_curves, _paper, _failures, _confusion, _differences, _costs))
+    made = (
+        make(summary)
+        for make in (_curves, _mean_scores, _paper, _failures, _confusion, _differences, _score_differences, _costs)
+    )
     return [table for table in made if len(table) > 1]
 
 
 def notes(summary: Summary) -> Iterator[str]:
     if (experiment := experiment_of(summary)) and experiment.caveat:
         yield f"About the paper's run: {experiment.caveat}"
+    if summary["scored_by_evaluator"]:
+        asked = any(arm["cost"]["by_role"]["evaluator"]["tokens"] for arm in summary["arms"].values())
+        judge = summary["evaluator_model"] or f"the agent's own model, {summary['model']}"
+        yield (
+            f"Nothing checked the evaluator{f' ({judge})' * asked}. It both guided the retries and scored them, "
+            "so a gain shows that answers came to please it. Read some of them."
+        )
+    if summary["score_source"] == "solved":
+        yield "Some scores or rewards lie outside 0 to 1, so only solved or not is compared."
     if "recall" in summary:
         yield (
             f"In the arm recall, {summary['tasks_that_recalled']:,} of the tasks read some of the "
@@ -97,6 +113,14 @@ def _curves(summary: Summary) -> Table:
     return rows
 
 
+def _mean_scores(summary: Summary) -> Table:
+    rows = [["Mean score by trial", *_trials(summary), "95% interval"]]
+    for name, arm in summary["arms"].items() if summary["graded"] else ():
+        low, high = arm["score_interval_by_trial"][-1]
+        rows.append([name, *(f"{each:.3f}" for each in arm["mean_score_by_trial"]), f"{low:.3f} to {high:.3f}"])
+    return rows
+
+
 def _paper(summary: Summary) -> Table:
     if (experiment := experiment_of(summary)) is None:
         return []
@@ -127,6 +151,13 @@ def _differences(summary: Summary) -> Table:
     return [["At the final trial", "difference", "better", "worse", "p (Holm)"]] + [
         [f"{c['arm']} - {c['baseline']}", points(c), _amount(c["better"]), _amount(c["worse"]), f"{c['p_holm']:.2g}"]
         for c in summary["comparisons"]
+    ]
+
+
+def _score_differences(summary: Summary) -> Table:
+    return [["Mean score at the final trial", "difference", "p (Holm)"]] + [
+        [f"{c['arm']} - {c['baseline']}", score_gap(c), f"{c['score_p_holm']:.2g}"]
+        for c in summary["comparisons"] * summary["graded"]
     ]
 
 

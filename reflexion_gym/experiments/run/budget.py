@@ -23,8 +23,9 @@ class Budget:
         self._text, self._prices = text, prices
         self._in_tokens = found[4].startswith("token")
         self._limit = float(found[2].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6}[found[3]]
-        if not self._in_tokens and None in prices.values():
-            raise InputError("The model's price is unknown. Give --price IN,OUT, or a budget in tokens.")
+        if not self._in_tokens and (unpriced := [role for role, price in prices.items() if price is None]):
+            option = "--price" if "actor" in unpriced else f"--{unpriced[0]}-price"
+            raise InputError(f"The model's price is unknown. Give {option} IN,OUT, or a budget in tokens.")
         self._spent = 0.0
         self._dearest: float | None = None
 

@@ -40,6 +40,7 @@ def compare(
     data: Any = None,
     model: Model | str = "local",
     reflector_model: Model | str | None = None,
+    evaluator_model: Model | str | None = None,
     agent: str | Callable[[Model], Agent] | None = None,
     arms: Arms = ("retry", "reflexion"),
     trials: int | None = None,
@@ -58,6 +59,7 @@ def compare(
     budget: str | None = None,
     price: str | Price | None = None,
     reflector_price: str | Price | None = None,
+    evaluator_price: str | Price | None = None,
     learn: Place | None = None,
     recall: Place | None = None,
     recall_args: Mapping[str, Any] | None = None,
@@ -76,7 +78,11 @@ def compare(
     for name, count in {"trials": trials, "tasks": tasks, "workers": workers, "repeats": repeats}.items():
         check_count(name, 1 if count is None else count)
     check_count("seed", seed, least=0)
-    models = _models(model, reflector_model, price, reflector_price, min(workers or 1, _MOST_LOCAL_SLOTS))
+    models = _models(
+        {"actor": model, "reflector": reflector_model, "evaluator": evaluator_model},
+        {"actor": price, "reflector": reflector_price, "evaluator": evaluator_price},
+        min(workers or 1, _MOST_LOCAL_SLOTS),
+    )
     limit = None if budget is None else Budget(budget, models.prices)
     sources = Sources(
         **env_source(env, split, data, env_args or {}),
@@ -120,18 +126,15 @@ def compare(
     return summary
 
 
-def _models(
-    model: Model | str,
-    reflector_model: Model | str | None,
-    price: str | Price | None,
-    reflector_price: str | Price | None,
-    slots: int,
-) -> Models:
-    actor = as_model(model, slots)
-    reflector = actor if reflector_model is None else as_model(reflector_model, slots)
-    price = price_of(actor, price)
-    reflector_price = price if reflector is actor and reflector_price is None else price_of(reflector, reflector_price)
-    return Models(actor, reflector, {"actor": price, "reflector": reflector_price, "evaluator": price})
+def _models(given: Mapping[str, Any], given_prices: Mapping[str, str | Price | None], slots: int) -> Models:
+    """Both are by role. A role with no model of its own has the actor's, and by default its price."""
+    actor = as_model(given["actor"], slots)
+    own = {role: as_model(given[role], slots) for role in ("reflector", "evaluator") if given[role] is not None}
+    prices = {}
+    for role, price in given_prices.items():
+        model = own.get(role, actor)
+        prices[role] = price_of(model, given_prices["actor"] if price is None and model is actor else price)
+    return Models(actor, own.get("reflector", actor), prices, own.get("evaluator"))
 
 
 def _run(plan: Plan, recorder: StoreRecorder, ray: str | None, quiet: bool) -> None:
@@ -145,7 +148,7 @@ def _run(plan: Plan, recorder: StoreRecorder, ray: str | None, quiet: bool) -> N
         if not quiet:
             say(str(stop))
     finally:
-        after = identity.settings_of_parts(plan.parts, models.actor, models.reflector)
+        after = identity.settings_of_parts(plan.parts, models)
         with contextlib.suppress(ReflexionGymError):  # On a full disk, the first error says more.
             store.configure(
                 replace(plan.settings, part_settings=identity.without_state(plan.settings.part_settings, after))

@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, shares_lessons
+from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, knows_the_truth, shares_lessons
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.prompts import Prompts, built_in
@@ -45,7 +45,8 @@ class Plan:
 
     def model(self, role: str, calls: Calls) -> RecordedModel:
         """For an evaluator or a method. It may set its own temperature, since it may need samples that differ."""
-        name = self.settings.reflector_model if role == "reflector" else self.settings.model
+        own = {"reflector": self.settings.reflector_model, "evaluator": self.settings.evaluator_model}
+        name = own.get(role) or self.settings.model
         return RecordedModel(name, role, calls, self.model_args, self.settings.sampling["temperature"])
 
     def agent_model(self, calls: Calls) -> RecordedModel:
@@ -86,13 +87,18 @@ def make_plan(
     """The plan, and the hash of each chosen task."""
     sources, model_args = parts.sources, dict(sorted(model_args.items()))
     sampling = _sampling(model_args, temperatures)
-    evaluator = parts.make_evaluator(_BeforeTheRun(_model_name(models.actor), models.actor), seeds[0])
+    judge = models.of("evaluator")
+    evaluator = parts.make_evaluator(_BeforeTheRun(_model_name(judge), judge), seeds[0])
     with parts.make_env() as env:
         hashes = choose_tasks(env, tasks)
         unjudged = [name for name, method in parts.methods.items() if not is_judged(method)]
         if unjudged and ends_on_success(env):
             raise InputError(
                 f"This env ends on a win, so it cannot be played without feedback. Leave out {unjudged[0]!r}."
+            )
+        if unjudged and not knows_the_truth(env):
+            raise InputError(
+                f"Only the evaluator can score this env's answers. Leave out {unjudged[0]!r}, which has none."
             )
         data = sources.data
         settings = Settings(
@@ -102,6 +108,8 @@ def make_plan(
             data=storable(str(Path(data).expanduser().resolve()) if isinstance(data, str | os.PathLike) else data),
             model=storable(_model_name(models.actor)),
             reflector_model=storable(_model_name(models.reflector)),
+            evaluator_model=None if models.evaluator is None else storable(_model_name(judge)),
+            scored_by_evaluator=not knows_the_truth(env),
             prices=storable(models.prices),
             sampling=storable(sampling),
             agent=name_of(parts.agent),
@@ -119,7 +127,7 @@ def make_plan(
             seeds=list(seeds),
             split=storable(getattr(env.unwrapped, "split", sources.split or "custom")),
             data_hash=digest(hashes),
-            oracle=is_oracle(evaluator) or ends_on_success(env),
+            oracle=is_oracle(evaluator) or ends_on_success(env) or not knows_the_truth(env),
             evaluator_is_oracle=is_oracle(evaluator),
             endpoints=[storable(repr(models.actor))] if isinstance(models.actor, OpenAIModel) else [],
             built_in_prompts=built_in(),
@@ -127,7 +135,7 @@ def make_plan(
             inject=list(check_inject(parts.defaults.inject)),
             recall=recall,
             source_hashes=source_hashes(parts, env),
-            part_settings=settings_of_parts(parts, models.actor, models.reflector) | settings_of_env(parts, env),
+            part_settings=settings_of_parts(parts, models) | settings_of_env(parts, env),
         )
     return Plan(parts, settings, model_args), hashes
 

@@ -40,8 +40,12 @@ class Models:
     actor: Model
     reflector: Model
     prices: Mapping[str, Any]
+    evaluator: Model | None = None
+    """If it is not the actor's."""
 
     def of(self, role: str) -> Model:
+        if role == "evaluator" and self.evaluator is not None:
+            return self.evaluator
         return self.reflector if role == "reflector" else self.actor
 
 

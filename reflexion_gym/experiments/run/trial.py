@@ -51,7 +51,7 @@ def play_trial(
         reward=attempt.reward or 0.0,
         success=attempt.success,
         lesson=request.notes.lesson,
-        failure=_failure(episode, agent.was_cut_off),
+        failure=_failure(episode, agent.was_cut_off, plan.settings.scored_by_evaluator),
         scores={name: float(v) for name, v in (attempt.final_info or {}).items() if isinstance(v, Real)},
         usage=usage,
         refused=tuple(sorted(refused)),
@@ -60,9 +60,10 @@ def play_trial(
     )
 
 
-def _failure(episode: Episode, was_cut_off: bool) -> str:
+def _failure(episode: Episode, was_cut_off: bool, scored_by_evaluator: bool) -> str:
     attempt = episode.attempt
-    if is_solved(attempt.success, attempt.reward if attempt.finished else None):
+    solved = is_solved(attempt.success, attempt.reward if attempt.finished else None)
+    if attempt.passed if scored_by_evaluator else solved:
         return ""
     if episode.stopped_for:
         name, colon, _ = episode.stopped_for.partition(":")

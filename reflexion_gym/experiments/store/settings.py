@@ -53,6 +53,10 @@ class Settings:
     task_ids: list[str]
     evaluator_is_oracle: bool = False
     """`oracle` also holds for any evaluator in an env that ends on a win."""
+    evaluator_model: str | None = None
+    """The model that evaluators are given, if that is not `model`."""
+    scored_by_evaluator: bool = False
+    """The env knows no right answers, so the evaluator's verdicts are the results. That makes it an `oracle`."""
     inject: list[str] = field(default_factory=lambda: ["reflections"])
     """What the arm `reflexion` shows."""
     recall: dict[str, Any] | None = None

@@ -80,6 +80,8 @@ def default_folder(settings: Settings, task_hashes: Mapping[str, str]) -> Path:
     """
     name = "".join(letter if letter.isalnum() else "-" for letter in settings.env)
     fixed = {key: getattr(settings, key) for key in _FIXED}
+    if settings.evaluator_model is not None:
+        fixed["evaluator_model"] = settings.evaluator_model
     if isinstance(settings.data, str):
         fixed["split"] = settings.data  # The whole path, however it was typed.
     stem = f"{name}-{digest(fixed)[:8]}"
@@ -176,7 +178,7 @@ def _has_recalled(store: Store, stored: Settings) -> bool:
 def _check_same(store: Store, stored: Settings, settings: Settings, task_hashes: Mapping[str, str]) -> None:
     stored_hashes = store.task_hashes(played=True)
     shared = [task for task in task_hashes if task in stored_hashes]
-    names = {*_FIXED, "inject"} - {"named_split"}
+    names = {*_FIXED, "inject", "evaluator_model", "scored_by_evaluator"} - {"named_split"}
     if shared and settings.data is not None:
         names.remove("split")  # A data file may move: its tasks' hashes say whether it is the same.
     if settings.recall is not None and _has_recalled(store, stored):

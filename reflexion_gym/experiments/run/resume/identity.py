@@ -21,6 +21,7 @@ from reflexion_gym.core.protocols import Env, Memory, Model
 from reflexion_gym.evaluators import EVALUATORS
 from reflexion_gym.experiments.run import loading
 from reflexion_gym.experiments.run.parts import Parts, method_part, name_of
+from reflexion_gym.experiments.run.recorder import Models
 from reflexion_gym.experiments.store.records import digest
 from reflexion_gym.experiments.store.settings import storable
 
@@ -34,10 +35,12 @@ _SCALAR = str | int | float | PurePath | Enum | None
 _TASKS = ("data", "split", "task_ids")
 
 
-def settings_of_parts(parts: Parts, model: Model, reflector: Model) -> dict[str, dict[str, Any]]:
-    found = {"model": model, **_objects(parts)}
+def settings_of_parts(parts: Parts, models: Models) -> dict[str, dict[str, Any]]:
+    found = {"model": models.actor, **_objects(parts)}
     settings = {name: _flat(_settings(found[name])) for name in ("model", *parts.users_own) if name in found}
-    settings["reflector model"] = {} if reflector is model else _flat(_settings(reflector))
+    settings["reflector model"] = {} if models.reflector is models.actor else _flat(_settings(models.reflector))
+    if models.evaluator is not None:
+        settings["evaluator model"] = _flat(_settings(models.evaluator))
     for arm, source in parts.sources.arms.items():
         settings.setdefault(method_part(arm), {})["built-in method"] = source if parts.is_built_in(arm) else None
     return settings
