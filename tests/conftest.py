@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from reflexion_gym.core.errors import SandboxError
+from reflexion_gym.models.providers import OPENAI, PROVIDERS, VARIABLES
 from reflexion_gym.sandbox.languages import python, rust
 from tests.endpoint import Endpoint
 
@@ -42,17 +43,21 @@ def data(need):
 @pytest.fixture(autouse=True)
 def isolated(request, monkeypatch, tmp_path):
     """No test sees the user's key or endpoint. Only the real model's download goes to the user's cache."""
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    for name in VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    for provider in (OPENAI, *PROVIDERS.values()):
+        monkeypatch.setenv(provider.url_variable, "http://127.0.0.1:1/v1")
     if not request.node.get_closest_marker("real_model"):
         monkeypatch.setenv("REFLEXION_GYM_HOME", str(tmp_path / "cache"))
 
 
 @pytest.fixture
 def endpoint(monkeypatch):
-    """A loopback model endpoint that `OPENAI_BASE_URL` points at. Set its `respond`."""
+    """A loopback model endpoint that every provider's URL variable points at. Set its `respond`."""
     with Endpoint(lambda body: "Action: Finish[no idea]") as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        for provider in PROVIDERS.values():
+            monkeypatch.setenv(provider.url_variable, server.origin)
         yield server
 
 

@@ -1,52 +1,34 @@
-"""What an OpenAI-compatible endpoint's response means: a reply, or which kind of failure."""
+"""What an endpoint's response means: a reply, or which kind of failure."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
-from reflexion_gym.core.retry_after import seconds_to_wait
+from reflexion_gym.models.bills import NOTHING, Bill, bill_of
+from reflexion_gym.models.failures import Failure, failure
 from reflexion_gym.models.text import without_thinking
 from reflexion_gym.models.wire import Wire, chat, sse
 
-Kind = Literal["key", "quota", "missing", "overflow", "rejected", "busy", "garbage", "hang", "unreachable", "dropped"]
-
-_QUOTA = r"insufficient_quota|insufficient (balance|credits)|credit balance is too low"
-_OVERFLOW = (
-    r"context_length_exceeded|exceed_context_size_error|maximum context length|maximum model length"
-    r"|prompt is too long|exceeds? the (\w+'?s? )?context|context (length|size) (is only|has been exceeded)"
-)
-_UNSUPPORTED = (
-    r"unsupported|(not|n't) support|unrecognized|unknown[ _](parameter|field|name|argument)"
-    r"|not (permitted|allowed)|extra_forbidden|unexpected keyword|deprecated"
-)
+_FAULTS = ("error", "insufficient_system_resource", "abort")
+"""Reasons for a reply's end that lie with the provider."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A reply, without its thinking."""
+    """What the model made of a request, without its thinking. Asking again would not change it."""
 
     text: str
-    thought: bool
-    hit_limit: bool
-    input_tokens: int | None
-    output_tokens: int | None
-    from_ollama: bool
+    bill: Bill
+    raw: str
+    thought: bool = False
+    hit_limit: bool = False
+    from_ollama: bool = False
     tool_calls: tuple[Mapping[str, Any], ...] = ()
-    raw: str = ""
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Why there is no reply. `detail` is in the endpoint's words, so it may hold the key."""
-
-    kind: Kind
-    detail: str
-    parameter: str | None = None
-    """The sampling parameter that the endpoint does not support, if that is the cause."""
-    retry_after: float = 0.0
-    rate_limited: bool = False
+    blocked: str = ""
+    status: int = 200
+    instead: Failure | None = None
+    """What came in the place of a message, if there was none."""
 
 
 def read(
@@ -60,63 +42,53 @@ def read(
         body = None
     if streamed and body is None:
         return Failure("dropped", "the stream broke off")
-    error = body.get("error") if isinstance(body, dict) else None
+    bill = Bill()
     if status < 300:
-        if not error:
-            return _answer(body, wire, text) or Failure("garbage", text or "an empty body")
-        # Gateways that have already sent their 200 put the real status in the body.
-        code = error.get("code") if isinstance(error, dict) else None
-        status = code if isinstance(code, int) else 500
-    error = error or body
-    fields = error if isinstance(error, dict) else {}
-    message = str(fields.get("message") or error or text)
-    kind = _kind(status, text)
-    parameter = None
-    if kind == "rejected" and re.search(_UNSUPPORTED, text, re.IGNORECASE):
-        # Only the first one named is at fault: others come up as advice, or in an echo of the request.
-        names = set(sent)
-        words = re.findall(r"\w+", f"{fields.get('param')} {message}")
-        parameter = next((word for word in words if word in names), None)
-    return Failure(kind, f"HTTP {status}: {message}", parameter, seconds_to_wait(headers), status == 429)
+        try:
+            reply = wire.reply_as_chat(body)
+            bill = bill_of(reply)
+            if not (error := body.get("error") or _fault(reply["choices"][0])):
+                return _answer(reply, bill, text)
+        except (AttributeError, LookupError, TypeError):
+            if not (error := isinstance(body, dict) and body.get("error")):
+                return Failure("garbage", text or "an empty body")
+        body = {"error": error}
+    found, counted = failure(status, headers, body, text, sent), bill.input_tokens is not None
+    if found.kind not in ("blocked", "limit"):
+        return replace(found, bill=bill if counted else None)
+    blocked = found.detail if found.kind == "blocked" else ""
+    bill = bill if counted else NOTHING
+    return Answer("", bill, text, hit_limit=not blocked, blocked=blocked, status=status, instead=found)
 
 
-def _answer(body: Any, wire: Wire, raw: str) -> Answer | None:
-    try:
-        body = wire.reply_as_chat(body)
-        choice = body["choices"][0]
-        message = choice["message"]
-        content = message.get("content") or message.get("refusal") or ""
-        thought = bool(message.get("reasoning") or message.get("reasoning_content"))
-        if isinstance(content, list):
-            thought = thought or any(part["type"] == "thinking" for part in content)
-            content = "".join(part["text"] for part in content if part["type"] == "text")
-        text, tagged = without_thinking(content)
-    except (AttributeError, LookupError, TypeError):
-        return None
-    usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
-    read_in, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
+def _fault(choice: Mapping[str, Any]) -> object:
+    reason = choice.get("finish_reason")
+    return choice.get("error") or (f"the reply ended with {reason!r}" if reason in _FAULTS else None)
+
+
+def _answer(reply: Mapping[str, Any], bill: Bill, raw: str) -> Answer:
+    choice = reply["choices"][0]
+    reason = str(choice.get("finish_reason"))
+    if reason.startswith("content_filter") and not choice.get("message"):
+        bill = NOTHING if bill.input_tokens is None else bill._replace(output_tokens=bill.output_tokens or 0)
+        return Answer("", bill, raw, blocked=reason, instead=Failure("blocked", reason))
+    message = choice["message"]
+    if message.get("refusal"):
+        return Answer("", bill, raw, blocked=f"refusal: {message['refusal']}")
+    if reason.startswith("content_filter") or reason == "refusal":
+        return Answer("", bill, raw, blocked=reason)
+    content = message.get("content") or ""
+    thought = bool(message.get("reasoning") or message.get("reasoning_content"))
+    if isinstance(content, list):
+        thought = thought or any(part["type"] == "thinking" for part in content)
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    text, tagged = without_thinking(content)
     return Answer(
         text,
+        bill,
+        raw,
         thought=thought or tagged,
-        hit_limit=choice.get("finish_reason") == "length",
-        input_tokens=read_in if isinstance(read_in, int) else None,
-        output_tokens=written if isinstance(written, int) else None,
-        from_ollama=body.get("system_fingerprint") == "fp_ollama",
+        hit_limit=reason in ("length", "model_length", "model_context_window_exceeded"),
+        from_ollama=reply.get("system_fingerprint") == "fp_ollama",
         tool_calls=tuple(message.get("tool_calls") or ()),
-        raw=raw,
     )
-
-
-def _kind(status: int, text: str) -> Kind:
-    def says(pattern: str) -> bool:
-        return re.search(pattern, text, re.IGNORECASE) is not None
-
-    if status == 402 or says(_QUOTA):
-        return "quota"
-    if status in (401, 403) or says(r"api key not valid|invalid_api_key"):
-        return "key"
-    if status != 429 and says(_OVERFLOW):
-        return "overflow"
-    if status in (404, 405) or says(r"model_not_found|not a valid model|invalid model"):
-        return "missing"
-    return "busy" if status in (408, 409, 429) or status >= 500 else "rejected"

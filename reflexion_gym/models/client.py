@@ -3,47 +3,36 @@
 import logging
 import os
 import random
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from time import sleep
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, TypeVar
 
 from reflexion_gym.core import spending
 from reflexion_gym.core.declarations import NO_SETTINGS
-from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, PromptRejectedError
+from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.core.records import Completion, Message
-from reflexion_gym.models.answers import Answer, Failure, read
+from reflexion_gym.models import ollama
+from reflexion_gym.models.address import Address
+from reflexion_gym.models.answers import Answer, read
+from reflexion_gym.models.bills import Bill
 from reflexion_gym.models.connection import post
-from reflexion_gym.models.forwarding import Forwarded, OnEvent
+from reflexion_gym.models.failures import Failure
+from reflexion_gym.models.forwarding import Forwarded, NoMessageError, OnEvent
+from reflexion_gym.models.parameters import Parameters, omissions
+from reflexion_gym.models.providers import OPENAI, PROVIDERS, Provider
+from reflexion_gym.models.tariffs import Tariff
 from reflexion_gym.models.text import cut_at_stop
 from reflexion_gym.models.throttle import throttle
 
 logger = logging.getLogger(__name__)
 
-OPENAI_URL = "https://api.openai.com/v1"
 LONGEST_WAIT = 900.0
 """The longest `Retry-After` that is waited for, in seconds."""
 
-_LIMIT_NAMES = ("max_tokens", "max_completion_tokens")
-_CHECK_URL = "Check OPENAI_BASE_URL, which usually ends in /v1."
-_CAUSE_AND_FIX = {
-    "key": (
-        "{url} did not accept the API key for {name!r}",
-        "Set OPENAI_API_KEY to a key that is valid there.",
-    ),
-    "quota": ("The account at {url} is out of credit", "Add credit, or use the model 'local'."),
-    "missing": ("{url} has no model {name!r}", f"Check the model's name. {_CHECK_URL}"),
-    "overflow": ("The prompt does not fit the context of {name!r}", "Shorten it, or use a longer context."),
-    "rejected": ("{url} rejected the request for {name!r}", "Check the messages and sampling parameters."),
-    "busy": ("{url} is rate-limited or failing", "Try again later, or with fewer calls at once."),
-    "garbage": ("{url} did not answer with a chat completion", _CHECK_URL),
-    "hang": ("{url} did not answer within {timeout} s", "Check the server, or raise the model's timeout."),
-    "unreachable": ("Cannot connect to {url}", "Start the server, or check OPENAI_BASE_URL and the network."),
-    "dropped": ("{url} dropped the connection", "Check the server and the network."),
-}
+_Result = TypeVar("_Result")
+_Amount = TypeVar("_Amount", int, float)
 
 
 class OpenAIModel:
@@ -51,8 +40,9 @@ class OpenAIModel:
 
     Args:
         name: The model's name, as the endpoint knows it.
-        base_url: By default `OPENAI_BASE_URL`, else OpenAI's own.
-        api_key: By default `OPENAI_API_KEY`. Only OpenAI's own endpoint must have one.
+        provider: "anthropic", "gemini", "azure", "openrouter" or "ollama". Each has its own URL and key variable.
+        base_url: By default the provider's. With no provider, `OPENAI_BASE_URL`, else OpenAI's own.
+        api_key: By default the provider's variable. With no provider, `OPENAI_API_KEY`.
         timeout: Seconds to wait for each try's reply. `None` waits for as long as it takes.
         max_retries: Further tries after a rate limit, a server error, a timeout or a garbled reply.
     """
@@ -64,6 +54,7 @@ class OpenAIModel:
         self,
         name: str,
         *,
+        provider: str | Provider = OPENAI,
         base_url: str | None = None,
         api_key: str | None = None,
         timeout: float | None = 300.0,
@@ -75,22 +66,16 @@ class OpenAIModel:
             raise InputError(f"timeout must be a positive number of seconds or None, not {timeout!r}.")
         if not isinstance(max_retries, int) or max_retries < 0:
             raise InputError(f"max_retries must be a whole number, 0 or more, not {max_retries!r}.")
-        self.name = name
+        if not isinstance(provider, Provider):
+            if provider not in PROVIDERS:
+                raise unknown("provider", provider, PROVIDERS)
+            provider = PROVIDERS[provider]
+        self.name = provider.prefix + name
         self.timeout = timeout
         self.max_retries = max_retries
-        self._base_url = (base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).strip().rstrip("/")
-        self._api_key = (os.environ.get("OPENAI_API_KEY", "") if api_key is None else api_key).strip()
-        if not re.fullmatch(r"[ -~]*", self._api_key):
-            raise InputError("The API key holds a line break or a non-ASCII character. Set OPENAI_API_KEY anew.")
-        if not _is_http_url(self._base_url):
-            raise InputError(
-                f"The endpoint {self._shown_url!r} is not an HTTP URL. "
-                "Set OPENAI_BASE_URL to one such as http://localhost:8000/v1."
-            )
-        # What we have learned of the endpoint. Each only ever grows, so threads need no lock.
-        self._refused: set[str] = set()
-        self._thinks = False
-        self._has_answered = False
+        self._address = Address(provider, name, base_url, api_key)
+        self._parameters = Parameters(provider)
+        self.tariff = Tariff(provider, name, self._address.url)
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
         """One reply. Every sampling parameter that is not `None` goes to the endpoint as it is."""
@@ -99,176 +84,129 @@ class OpenAIModel:
         if sampling.get("stream") or "model" in sampling:
             raise InputError("'stream' and 'model' are not sampling parameters. Leave them out.")
         sampling = {key: value for key, value in sampling.items() if value is not None}
-        messages = [_encodable(message) for message in messages]
+        request, bills = Forwarded("chat", [_encodable(message) for message in messages], {}, sampling), list[Bill]()
 
-        request = Forwarded("chat", messages, {}, sampling)
-        answer, sent = self._ask(request)
-        paid = [answer]
+        answer, sent = self._ask(request, bills, is_ours=True)
         if answer.thought:
-            self._thinks = True
+            self._parameters.thinks = True
             if "stop" in sent and not (answer.text or answer.hit_limit or answer.tool_calls):
                 # The server met the stop string inside the thinking, so the answer never came.
-                answer, sent = self._ask(request)
-                paid.append(answer)
-        self._check_whole_prompt_was_read(messages, answer)
+                answer, sent = self._ask(request, bills, is_ours=True)
 
         text = cut_at_stop(answer.text, sampling.get("stop"))
-        return Completion(
-            text,
-            input_tokens=_total([each.input_tokens for each in paid]),
-            output_tokens=_total([each.output_tokens for each in paid]),
-            truncated=answer.hit_limit and text == answer.text,
-            refused=self._left_out(sampling, sent),
-            tool_calls=answer.tool_calls,
-        )
+        answer = replace(answer, text=text, hit_limit=answer.hit_limit and text == answer.text, raw="")
+        completion = self._completion(request, sent, answer, bills)
+        if answer.instead:
+            raise NoMessageError(str(self._address.error(answer.instead)), completion)
+        return completion
 
     def forward(self, request: Forwarded, on_event: OnEvent | None = None) -> Completion:
         """Sends on a request of an agent's own client, in its own protocol. The reply's `raw` is the endpoint's."""
-        # Anthropic takes no temperature together with thinking.
-        thinks = (
-            request.protocol == "messages"
-            and (request.rest.get("thinking") or {}).get("type", "disabled") != "disabled"
-        )
-        controlled = {
-            name: value for name, value in request.controlled.items() if not (thinks and name == "temperature")
-        }
-        answer, sent = self._ask(replace(request, controlled=controlled), on_event)
-        left_out = {*self._left_out(controlled, sent), *(request.controlled.keys() - controlled.keys())}
+        bills: list[Bill] = []
+        answer, sent = self._ask(request, bills, on_event)
+        return replace(self._completion(request, sent, answer, bills), status=answer.status)
+
+    def _completion(self, request: Forwarded, sent: Mapping[str, Any], answer: Answer, bills: list[Bill]) -> Completion:
         return Completion(
             answer.text,
-            answer.input_tokens,
-            answer.output_tokens,
+            input_tokens=_total([each.input_tokens for each in bills]),
+            output_tokens=_total([each.output_tokens for each in bills]),
             truncated=answer.hit_limit,
-            refused=tuple(sorted(left_out)),
+            refused=self._parameters.left_out(request, sent),
             tool_calls=answer.tool_calls,
             raw=answer.raw,
+            blocked=answer.blocked and self._address.quote(answer.blocked),
+            dollars=_total([self.tariff.dollars(each) for each in bills]),
         )
 
-    def _left_out(self, sampling: Mapping[str, Any], sent: Mapping[str, Any]) -> tuple[str, ...]:
-        renamed = _LIMIT_NAMES if sent.keys() & _LIMIT_NAMES else ()
-        return tuple(sorted((sampling.keys() - sent.keys() - set(renamed)) & self._refused))
-
-    def _ask(self, request: Forwarded, on_event: OnEvent | None = None) -> tuple[Answer, dict[str, Any]]:
-        """An answer, however many tries it takes, and those of the controlled parameters that it was made with."""
+    def _ask(
+        self, request: Forwarded, bills: list[Bill], on_event: OnEvent | None = None, *, is_ours: bool = False
+    ) -> tuple[Answer, dict[str, Any]]:
+        """An answer, and the controlled parameters that it was made with. `bills` gains each try that was paid for."""
         spending.declare_call()
-        if self._base_url == OPENAI_URL and not self._api_key:
-            raise ModelError(
-                f"There is no endpoint for the model {self.name!r}. Set OPENAI_API_KEY (and OPENAI_BASE_URL "
-                "if it is not OpenAI's), or use the model 'local', which needs no key."
-            )
-        retries = 0
-        gate = throttle(self._base_url, self.name, os.getpid())
-        answered = gate.answered
-        while True:
-            sent, passed_on = self._accepted(request.controlled), list[str]()
-            result = gate.send(partial(self._post, request, sent, on_event, passed_on))
-            if isinstance(result, Answer):
-                self._has_answered = True
-                return result, sent
-            if passed_on:  # The agent has read some of this reply, so another cannot take its place.
-                raise self._error(result)
-            if result.parameter:
-                self._refused.add(result.parameter)
-                continue
-            if result.rate_limited and answered < gate.answered:
-                # Other calls get through, so this one only has to wait for its turn.
-                retries, answered = 0, gate.answered
-            if retries >= self._retries_for(result):
-                raise self._error(result)
-            if result.retry_after > LONGEST_WAIT:
-                raise self._error(result, f"It asks for a wait of {result.retry_after:.0f} s: try again then.")
-            # Jitter keeps workers that were refused together from coming back together.
-            wait = max(result.retry_after, 0.5 * 2 ** min(retries, 6) * random.SystemRandom().uniform(0.75, 1))
-            level = logging.WARNING if wait > 10 or result.kind == "hang" else logging.INFO
-            logger.log(level, "%s", self._error(result, f"Trying again in {wait:.1f} s."))
-            sleep(wait)
-            retries += 1
+        self._address.check_key()
+        if self._address.provider.cuts_prompts:
+            ollama.check_fit(self._address, request, self.timeout)
+
+        def send() -> tuple[Answer, dict[str, Any]] | Failure:
+            without: tuple[str, ...] = ()
+            guesses: Iterator[tuple[str, ...]] | None = None
+            while True:
+                sent = {k: v for k, v in self._parameters.accepted(request).items() if k not in without}
+                result = self._post(request, sent, on_event, is_ours)
+                bills.extend([result.bill] if result.bill else [])
+                if isinstance(result, Answer):
+                    self._parameters.refuse(request.protocol, *without)
+                    return result, sent
+                if result.parameter:
+                    self._parameters.refuse(request.protocol, result.parameter)
+                elif result.kind != "no seller" or not (without := next(guesses := guesses or omissions(sent), ())):
+                    return result
+
+        answer, sent = keep_trying(self._address, send, self.max_retries, self.timeout)
+        ollama.check_all_was_read(self._address, request, answer)
+        return answer, sent
 
     def _post(
-        self, request: Forwarded, sent: Mapping[str, Any], on_event: OnEvent | None, passed_on: list[str]
+        self, request: Forwarded, sent: Mapping[str, Any], on_event: OnEvent | None, is_ours: bool
     ) -> Answer | Failure:
+        address, wire, passed_on = self._address, request.wire, False
+
         def pass_on(event: str) -> None:
+            nonlocal passed_on
             if on_event:
-                passed_on.append(event)
-                on_event(self._without_echoed_key(event))
+                passed_on = True
+                on_event(address.without_echoed_key(event))
 
-        wire = request.wire
         rest = {name: value for name, value in request.rest.items() if name not in request.controlled}
-        body = {"model": self.name, wire.TURNS: request.turns, **rest, **sent}
-        headers = {**request.headers, **self._key_headers(request.protocol)}
-        response = post(self._base_url, wire.PATH, headers, body, self.timeout, pass_on if rest.get("stream") else None)
-        # Dropping these would change what is asked, and not only how the reply is drawn.
-        droppable = sent.keys() - {"tools", "tool_choice"}
+        body = {"model": address.name, wire.TURNS: request.turns, **rest, **sent}
+        body |= self._parameters.additions(body, is_ours)
+        headers = {**wire.HEADERS, **request.headers, **address.headers(request.protocol)}
+        response = post(address.url, wire.PATH, headers, body, self.timeout, pass_on if rest.get("stream") else None)
+        result: Answer | Failure
         if isinstance(response, Failure):
-            return response
-        status, reply_headers, text = response
-        return read(status, reply_headers, self._without_echoed_key(text), droppable, wire)
-
-    def _without_echoed_key(self, reply: str) -> str:
-        """A short key is a placeholder, and may well be a word of the reply."""
-        return self._without_key(reply) if len(self._api_key) >= 16 else reply
-
-    def _key_headers(self, protocol: str) -> dict[str, str]:
-        key = self._api_key or "none"
-        headers = {"Authorization": f"Bearer {key}"} | ({"X-Api-Key": key} if protocol == "messages" else {})
-        accounts = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-        return headers | {name: os.environ[variable] for name, variable in accounts.items() if variable in os.environ}
-
-    def _accepted(self, sampling: Mapping[str, Any]) -> dict[str, Any]:
-        accepted = {}
-        for key, value in sampling.items():
-            spellings = (key, *_LIMIT_NAMES) if key in _LIMIT_NAMES else (key,)
-            if name := next((name for name in spellings if name not in self._refused), None):
-                accepted[name] = value
-        if self._thinks:
-            accepted.pop("stop", None)
-        return accepted
-
-    def _retries_for(self, failure: Failure) -> int:
-        # These mostly mean a wrong URL, which the user should hear of within seconds.
-        if failure.kind == "unreachable" or (failure.kind == "garbage" and not self._has_answered):
-            return min(self.max_retries, 2)
-        return self.max_retries if failure.kind in ("busy", "garbage", "hang", "dropped") else 0
-
-    def _check_whole_prompt_was_read(self, messages: Sequence[Message], answer: Answer) -> None:
-        """Ollama cuts a long prompt without a word. It shows only as fewer tokens than there are words."""
-        # It cuts to at least half of 2,048 tokens. A smaller count may just leave out a cached prefix.
-        if not answer.from_ollama or answer.input_tokens is None or answer.input_tokens < 1024:
-            return
-        words = sum(len(str(message.get("content") or "").split()) for message in messages)
-        if answer.input_tokens < words:
-            detail = f"Ollama read only {answer.input_tokens} tokens of {words} words"
-            raise self._error(Failure("overflow", detail), "Restart it with a larger OLLAMA_CONTEXT_LENGTH.")
-
-    def _error(self, failure: Failure, fix: str | None = None) -> ModelError:
-        cause, usual_fix = _CAUSE_AND_FIX[failure.kind]
-        cause = cause.format(url=self._shown_url, name=self.name, timeout=self.timeout)
-        detail = " ".join(self._without_key(failure.detail).split())
-        detail = "".join(filter(str.isprintable, detail[:200])) + "..." * (len(detail) > 200)
-        error = {"overflow": ContextOverflowError, "rejected": PromptRejectedError}.get(failure.kind, ModelError)
-        return error(f"{cause} ({detail}). {fix or usual_fix}")
-
-    def _without_key(self, text: str) -> str:
-        if not self._api_key:
-            return text
-        key = re.escape(self._api_key)
-        # A placeholder such as "x" must not blank that letter in every word.
-        return re.sub(key if len(self._api_key) >= 8 else rf"(?<!\w){key}(?!\w)", "[key]", text)
-
-    @property
-    def _shown_url(self) -> str:
-        return self._without_key(re.sub(r"[^/]*@|\?.*", "", self._base_url))
+            result = response
+        else:
+            # Dropping these would change what is asked, and not only how the reply is drawn.
+            droppable = sent.keys() - {"tools", "tool_choice"}
+            result = read(response.status, response.headers, address.without_echoed_key(response.text), droppable, wire)
+        if passed_on and isinstance(result, Failure):  # The agent has read some of it, so no other can take its place.
+            raise address.error(result, timeout=self.timeout)
+        return result
 
     def __repr__(self) -> str:
-        return f"OpenAIModel({self.name!r}, base_url={self._shown_url!r})"
+        return f"OpenAIModel({self.name!r}, base_url={self._address.shown_url!r})"
 
 
-def _is_http_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-    except ValueError:
-        return False
+def keep_trying(
+    address: Address, send: Callable[[], _Result | Failure], max_retries: int, timeout: float | None
+) -> _Result:
+    """Calls `send` until it has a result, for as long as waiting can help."""
+    gate, error = throttle(address.url, address.name, os.getpid()), partial(address.error, timeout=timeout)
+    retries, answered = 0, gate.answered
+    while isinstance(result := gate.send(send), Failure):
+        if result.rate_limited and answered < gate.answered:
+            # Other calls get through, so this one only has to wait for its turn.
+            retries, answered = 0, gate.answered
+        if retries >= _retries_for(result, max_retries, address.has_answered):
+            raise error(result)
+        if result.retry_after > LONGEST_WAIT:
+            raise error(result, f"It asks for a wait of {result.retry_after:.0f} s: try again then.")
+        # Jitter keeps workers that were refused together from coming back together.
+        wait = max(result.retry_after, 0.5 * 2 ** min(retries, 6) * random.SystemRandom().uniform(0.75, 1))
+        level = logging.WARNING if wait > 10 or result.kind == "hang" else logging.INFO
+        logger.log(level, "%s", error(result, f"Trying again in {wait:.1f} s."))
+        sleep(wait)
+        retries += 1
+    address.has_answered = True
+    return result
+
+
+def _retries_for(failure: Failure, most: int, has_answered: bool) -> int:
+    # These mostly mean a wrong URL, which the user should hear of within seconds.
+    if failure.kind == "unreachable" or (failure.kind == "garbage" and not has_answered):
+        return min(most, 2)
+    return most if failure.kind in ("busy", "garbage", "hang", "dropped") else 0
 
 
 def _encodable(message: Message) -> Message:
@@ -279,5 +217,5 @@ def _encodable(message: Message) -> Message:
     }
 
 
-def _total(counts: list[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))
+def _total(amounts: list[_Amount | None]) -> _Amount | None:
+    return None if None in amounts else sum(each for each in amounts if each is not None)

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 import truststore
 import urllib3
 
-from reflexion_gym.models.answers import Failure
+from reflexion_gym.models.failures import Failure
 from reflexion_gym.models.locks import lock
 from reflexion_gym.models.wire import sse
 

@@ -1,5 +1,6 @@
 """Texts as vectors: from a small local model, or from the endpoint."""
 
+import contextlib
 import json
 import os
 from collections.abc import Callable
@@ -12,9 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reflexion_gym.core import cache, extras
-from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.errors import DownloadError, ModelError
-from reflexion_gym.models.client import OPENAI_URL
+from reflexion_gym.models.address import Address
+from reflexion_gym.models.client import keep_trying
+from reflexion_gym.models.connection import post
+from reflexion_gym.models.failures import Failure, failure
+from reflexion_gym.models.providers import split_prefix
 
 Vectors = NDArray[np.float32]
 Embedder = Callable[[list[str]], ArrayLike]
@@ -23,6 +27,7 @@ REPO = "Xenova/all-MiniLM-L6-v2"
 """The ONNX export of sentence-transformers' model of that name."""
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _MOST_TOKENS = 256
+_TIMEOUT, _RETRIES = 60, 5
 
 
 def as_embedder(embedder: str | Embedder) -> Embedder:
@@ -39,16 +44,29 @@ def embedder_name(embedder: str | Embedder) -> str:
 
 
 def _hosted(model: str, texts: list[str]) -> ArrayLike:
-    key, base_url = os.environ.get("OPENAI_API_KEY", "").strip(), os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-    import openai
+    address = Address(*split_prefix(model), wanted="embeddings")
+    body = {"model": address.name, "input": texts, "encoding_format": "float"}
+
+    def send() -> list[Any] | Failure:
+        response = post(address.url, "/embeddings", address.headers(), body, _TIMEOUT)
+        if isinstance(response, Failure):
+            return response
+        reply = None
+        with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
+            reply = json.loads(response.text)
+            # Gemini leaves out an index of 0.
+            rows = sorted(reply["data"], key=lambda row: row.get("index") or 0)
+            if response.status < 300 and len(rows) == len(texts):
+                return [row["embedding"] for row in rows]
+        if response.status < 300 and not (isinstance(reply, dict) and reply.get("error")):
+            return Failure("garbage", response.text or "an empty body")
+        return failure(response.status, response.headers, reply, response.text)
 
     try:
-        with openai.OpenAI(base_url=base_url, api_key=key or "none", timeout=60, max_retries=5) as sdk:
-            rows = sdk.embeddings.create(model=model, input=texts, encoding_format="float").data
-        return [row.embedding for row in sorted(rows, key=lambda row: row.index)]
-    except (openai.OpenAIError, AttributeError, TypeError, ValueError) as error:
-        reason = without_secrets(" ".join(str(error).split()))[:200]
-        raise ModelError(f"Got no embeddings from {model!r} ({reason}). Check its name and the endpoint.") from None
+        address.check_key()
+        return keep_trying(address, send, _RETRIES, _TIMEOUT)
+    except ModelError as error:  # Never its subclasses, which would put it down to the agent's prompt.
+        raise ModelError(f"Got no embeddings from {model!r}. {error}") from None
 
 
 def _local(texts: list[str]) -> ArrayLike:

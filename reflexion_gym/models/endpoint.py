@@ -96,7 +96,7 @@ class _Server:
         outcome = await self._loop.run_in_executor(self._threads, _caught, access, request, None)
         if isinstance(outcome, BaseException):
             return _failure(outcome)
-        return web.Response(text=outcome.raw, content_type="application/json")
+        return _whole(outcome)
 
     async def _stream(self, access: Access, request: Forwarded, http: web.Request) -> web.StreamResponse:
         """Events go out as they come, except for the last ones. Those wait until the call is stored."""
@@ -122,6 +122,8 @@ class _Server:
                 await send(arrival, data)
                 sent += 1
         if isinstance(arrival, Completion):
+            if arrival.status != 200:
+                return _whole(arrival)
             for event in list(sse.split([arrival.raw.encode()]))[sent:]:
                 await send(event, sse.data(event))
         elif not response.prepared:
@@ -161,6 +163,10 @@ def _parse(protocol: str, content: bytes, http: web.Request) -> Forwarded:
 async def _unknown_route(http: web.Request) -> web.Response:
     paths = ", ".join(f"/v1{wire.PATH}" for wire in WIRES.values())
     return _error(404, f"This endpoint serves only POST to {paths}. For anything else, use a client of your own.")
+
+
+def _whole(completion: Completion) -> web.Response:
+    return web.Response(text=completion.raw, status=completion.status, content_type="application/json")
 
 
 def _failure(error: BaseException) -> web.Response:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from reflexion_gym.core.errors import PromptRejectedError
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.models.wire import WIRES, Wire, chat, sse
@@ -29,6 +30,25 @@ class Forwarded:
         return WIRES[self.protocol]
 
 
+class NoMessageError(PromptRejectedError):
+    """A filter or the output limit left no message at all. A run takes `completion` as the reply."""
+
+    def __init__(self, message: str, completion: Completion) -> None:
+        super().__init__(message)
+        self.completion = completion
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.completion)
+
+
+def complete(model: Model, messages: Sequence[Message], sampling: Mapping[str, Any]) -> Completion:
+    """As a run asks: a request that was blocked has an outcome like any other, to store and to replay."""
+    try:
+        return model.complete(messages, **sampling)
+    except NoMessageError as error:
+        return error.completion
+
+
 def forward(model: Model, request: Forwarded, on_event: OnEvent | None = None) -> Completion:
     """The completion's `raw` is the reply in the request's protocol.
 
@@ -39,7 +59,7 @@ def forward(model: Model, request: Forwarded, on_event: OnEvent | None = None) -
         return completion
     wire = request.wire
     messages, sampling = wire.request_as_chat(request.turns, {**request.rest, **request.controlled})
-    completion = model.complete(messages, **sampling)
+    completion = complete(model, messages, sampling)
     identifier = hashlib.sha256(json.dumps([messages, completion.text]).encode()).hexdigest()[:24]
     reply = wire.reply_from_chat(chat.reply_of(completion, str(getattr(model, "name", "model")), identifier))
     raw = "".join(map(sse.write, wire.events(reply))) if request.rest.get("stream") else json.dumps(reply)

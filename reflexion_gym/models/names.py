@@ -4,6 +4,7 @@ import os
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.protocols import Model
+from reflexion_gym.models.providers import split_prefix
 
 
 class DefaultModel(str):
@@ -18,9 +19,9 @@ _clients: dict[tuple[str | None, ...], Model] = {}
 def as_model(model: Model | str, slots: int = 1) -> Model:
     """`model` itself, or the model that it names.
 
-    `"local"` and `"local:<repo or .gguf path>"` run on this machine. Any other string is a model at the
-    endpoint that `OPENAI_BASE_URL` and `OPENAI_API_KEY` describe. Asking again for the same string is
-    cheap, and gives the same server or the same client.
+    `"local"` and `"local:<repo or .gguf path>"` run on this machine, and a prefix such as `"anthropic:"` names a
+    provider. Any other string is a model at the endpoint that `OPENAI_BASE_URL` and `OPENAI_API_KEY` describe.
+    Asking again for the same string is cheap, and gives the same server or the same client.
     """
     if not isinstance(model, str):
         if isinstance(model, type):
@@ -38,5 +39,6 @@ def as_model(model: Model | str, slots: int = 1) -> Model:
         return LocalModel(slots=slots)
     if model.startswith("local:"):
         return LocalModel(model.removeprefix("local:"), slots=slots)
-    key = (model, os.environ.get("OPENAI_BASE_URL"), os.environ.get("OPENAI_API_KEY"))
-    return _clients.get(key) or _clients.setdefault(key, OpenAIModel(model))
+    provider, name = split_prefix(model)
+    key = (model, *map(os.environ.get, provider.variables))
+    return _clients.get(key) or _clients.setdefault(key, OpenAIModel(name, provider=provider))

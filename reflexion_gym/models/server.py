@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from reflexion_gym.core.credentials import is_secret
 from reflexion_gym.core.errors import ModelError
 from reflexion_gym.models.answers import Answer
 from reflexion_gym.models.client import OpenAIModel
-from reflexion_gym.models.forwarding import Forwarded, OnEvent
+from reflexion_gym.models.providers import LOCAL, VARIABLES
 
 
 class _NoThinkingClient(OpenAIModel):
@@ -24,8 +25,8 @@ class _NoThinkingClient(OpenAIModel):
     It has to go before the reply is cut at `stop`, or stopping at a line break would leave nothing.
     """
 
-    def _ask(self, request: Forwarded, on_event: OnEvent | None = None) -> tuple[Answer, dict[str, Any]]:
-        answer, sent = super()._ask(request, on_event)
+    def _ask(self, *arguments: Any, **options: Any) -> tuple[Answer, dict[str, Any]]:
+        answer, sent = super()._ask(*arguments, **options)
         return replace(answer, text=answer.text.removeprefix("\n")), sent
 
 
@@ -39,7 +40,7 @@ class Server:
     def __init__(self, name: str, weights: Path, context: int, slots: int, no_thinking: bool) -> None:
         # Other users of this machine, and web pages, can reach loopback too.
         key = secrets.token_hex(16)
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENAI_")}
+        environment = {k: v for k, v in os.environ.items() if not (k.startswith("OPENAI_") or k in VARIABLES or is_secret(k))}
         thinking = "off" if no_thinking else "auto"
         self._owner = os.getpid()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)
@@ -70,7 +71,7 @@ class Server:
             self._stop()
             raise
         client = _NoThinkingClient if no_thinking else OpenAIModel
-        self.client = client(name, base_url=f"{self._url}/v1", api_key=key, timeout=None, max_retries=1)
+        self.client = client(name, provider=LOCAL, base_url=f"{self._url}/v1", api_key=key, timeout=None, max_retries=1)
 
     def is_listening(self) -> bool:
         """Asked of the port, because a forked process cannot poll its parent's child."""

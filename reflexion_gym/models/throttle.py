@@ -4,9 +4,11 @@ import functools
 import math
 import threading
 from collections.abc import Callable
+from typing import TypeVar
 
-from reflexion_gym.models.answers import Answer, Failure
+from reflexion_gym.models.failures import Failure
 
+_Result = TypeVar("_Result")
 _GROWTH = 0.1  # With each answer, so that a full endpoint refuses about one call in ten.
 
 
@@ -19,7 +21,7 @@ class Throttle:
         self._in_flight = 0
         self._change = threading.Condition()
 
-    def send(self, request: Callable[[], Answer | Failure]) -> Answer | Failure:
+    def send(self, request: Callable[[], _Result | Failure]) -> _Result | Failure:
         with self._change:
             self._change.wait_for(lambda: self._in_flight + 1 <= self._limit)
             self._in_flight += 1
@@ -29,11 +31,12 @@ class Throttle:
         finally:
             with self._change:
                 self._in_flight -= 1
-                if isinstance(result, Answer):
+                if isinstance(result, Failure):
+                    if result.rate_limited:
+                        self._limit = max(1, min(self._limit, self._in_flight))
+                elif result is not None:
                     self.answered += 1
                     self._limit += _GROWTH
-                elif result is not None and result.rate_limited:
-                    self._limit = max(1, min(self._limit, self._in_flight))
                 self._change.notify(2)
 
 

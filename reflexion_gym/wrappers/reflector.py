@@ -1,13 +1,16 @@
 """Turns a failed attempt into a lesson."""
 
+import logging
 from typing import Any
 
 from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.prompts import PromptFolder, Prompts
-from reflexion_gym.core.records import UNJUDGED, Attempt
+from reflexion_gym.core.records import UNJUDGED, Attempt, Completion
 from reflexion_gym.core.scoring import alike
 from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
+
+logger = logging.getLogger(__name__)
 
 _SHORTEST_TRANSCRIPT = 500
 _PROMPTS = {"code": "reflect_code", "rules": "reflect_rules"}
@@ -19,6 +22,8 @@ class LLMReflector:
 
     With `replan`, it is told when a trial repeats an earlier one, and asked for a different plan. If its note then
     repeats an earlier note, it is told that too and asked once more.
+
+    A reply that was blocked or cut off is no lesson. It then returns "", and logs a warning.
     """
 
     def __init__(
@@ -32,7 +37,7 @@ class LLMReflector:
     def __call__(self, attempt: Attempt) -> str:
         told = f"This attempt repeated the actions of attempt {attempt.repeats}." if attempt.repeats else ""
         note = self._ask(attempt, told if self.replan else "")
-        if self.replan and any(alike(note, earlier) for earlier in attempt.reflections):
+        if self.replan and note and any(alike(note, earlier) for earlier in attempt.reflections):
             return self._ask(attempt, f'{told} Your draft, "{note.strip()}", repeats an earlier note.')
         return note
 
@@ -51,13 +56,26 @@ class LLMReflector:
                 request += "\n\n" + self._prompts.fill("replan", repetition=repetition)
             messages = [{"role": "system", "content": system}, {"role": "user", "content": request}]
             try:
-                return self.model.complete(messages, **self.sampling).text
+                return _lesson(self.model.complete(messages, **self.sampling))
             except ContextOverflowError:
                 # An attempt that filled the actor's context needs a lesson most. Its two ends say the most.
                 if len(transcript) <= _SHORTEST_TRANSCRIPT:
                     raise
                 kept = len(transcript) // 4
                 transcript = f"{transcript[:kept]}\n[... left out ...]\n{transcript[-kept:]}"
+
+
+def _lesson(reply: Completion) -> str:
+    if reply.blocked:
+        why = f"the provider blocked it ({reply.blocked})"
+    elif reply.truncated:
+        why = "the limit on output tokens cut it off. Raise max_tokens"
+    elif not reply.text.strip():
+        why = "it was empty"
+    else:
+        return reply.text
+    logger.warning("The reflector's reply gave no lesson: %s.", why)
+    return ""
 
 
 def _describe(attempt: Attempt) -> str:

@@ -110,10 +110,10 @@ def test_threads_and_copies_share_one_server(model):
 def test_a_prefix_stays_cached_across_another_prompt(model):
     client = model._server().client
 
-    def tokens_read(system, question, key=client._api_key):
+    def tokens_read(system, question, key=client._address._key):
         messages = [{"role": "system", "content": system}, {"role": "user", "content": question}]
         request = urllib.request.Request(
-            f"{client._base_url}/chat/completions",
+            f"{client._address.url}/chat/completions",
             json.dumps({"messages": messages, "max_tokens": 1}).encode(),
             {"Authorization": f"Bearer {key}"},
         )
@@ -133,7 +133,7 @@ def test_the_server_never_gets_the_users_key(weights, monkeypatch, need):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-user")
     server = LocalModel(weights, context=256)._server()
     assert b"sk-of-the-user" not in Path(f"/proc/{server._process.pid}/environ").read_bytes()
-    assert server.client._api_key != "sk-of-the-user"
+    assert server.client._address._key != "sk-of-the-user"
 
 
 @pytest.mark.real_model

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,34 +9,33 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.experiments.store.records import Usage
 from reflexion_gym.models import LocalModel, Model, OpenAIModel
 
-Price = Sequence[float]
+Rates = Sequence[float]
 """Dollars for a million input tokens, and for a million output tokens."""
+Price = Rates | Mapping[str, Any]
+"""Rates hold for every call. With `{"source": ..., "rates": ...}`, only for one that has no price of its own."""
 
 
 def price_of(model: Model, given: str | Price | None) -> Price | None:
-    """The given price, or else the list price, if one is known."""
+    """The given price, or else the provider's, if there is a way to know it."""
     if given is not None:
         with contextlib.suppress(TypeError, ValueError):
             price = [float(each) for each in (given.split(",") if isinstance(given, str) else given)]
             if len(price) == 2 and all(0 <= each < math.inf for each in price):
                 return price
         raise InputError(f"A price is IN,OUT in dollars per million tokens, such as 0.4,1.6. Got {given!r}.")
-    if isinstance(model, LocalModel):
+    if isinstance(model, LocalModel) or (isinstance(model, OpenAIModel) and model.tariff.free):
         return [0.0, 0.0]
-    return _listed(model.name) if isinstance(model, OpenAIModel) else None
-
-
-def _listed(name: str) -> Price | None:
-    import genai_prices
-
-    # Asked for a short call, since some models cost more above a long context.
-    usage = genai_prices.Usage(input_tokens=1000, output_tokens=1000)
-    sellers: list[dict[str, Any]] = [{"provider_api_url": os.environ.get("OPENAI_BASE_URL")}, {}]
-    for seller in sellers:
-        with contextlib.suppress(LookupError):
-            found = genai_prices.calc_price(usage, name, **seller)
-            return [float(found.input_price * 1000), float(found.output_price * 1000)]
+    if isinstance(model, OpenAIModel) and model.tariff.source:
+        return {"source": model.tariff.source, "rates": model.tariff.listed()}
     return None
+
+
+def rates(price: Price | None) -> Rates | None:
+    return price["rates"] if isinstance(price, Mapping) else price
+
+
+def source(price: Price | None) -> str | None:
+    return price["source"] if isinstance(price, Mapping) else None if price is None else "flat"
 
 
 def tokens(usage: Iterable[Usage]) -> float:
@@ -48,9 +46,13 @@ def tokens(usage: Iterable[Usage]) -> float:
 def dollars(usage: Iterable[Usage], prices: Mapping[str, Price | None]) -> float:
     """NaN if a count or a price is unknown."""
     total = 0.0
-    for role, read, written in usage:
-        per_input, per_output = prices.get(role, prices["actor"]) or (math.nan, math.nan)
-        total += (_known(read) * per_input + _known(written) * per_output) / 1e6
+    for role, read, written, billed in usage:
+        price = prices.get(role, prices["actor"])
+        if billed is not None and (price is None or isinstance(price, Mapping)):
+            total += billed
+        else:
+            per_input, per_output = rates(price) or (math.nan, math.nan)
+            total += (_known(read) * per_input + _known(written) * per_output) / 1e6
     return total
 
 

@@ -76,7 +76,7 @@ def _calls(store: Store) -> Rows:
             **dict(zip(("messages", "sampling"), call.as_chat(), strict=True)),
             **{
                 name: getattr(completion, name, None)
-                for name in ("text", "input_tokens", "output_tokens", "truncated", "tool_calls")
+                for name in ("text", "input_tokens", "output_tokens", "truncated", "tool_calls", "blocked")
             },
         }
 

@@ -86,10 +86,18 @@ def notes(summary: Summary) -> Iterator[str]:
     spent = summary["spent"]
     price = summary["prices"]["actor"]
     rates = f" (${price[0]:g} in and ${price[1]:g} out per million)" if price and any(price) else ""
+    rates = _PRICED.get(summary["price_sources"]["actor"], "{}").format(rates)
     yield (
         f"The whole run: {spent['calls']:,} calls, tokens {_amount(spent['tokens'])}, "
         f"dollars {_amount(spent['dollars'], money=True)}{rates}."
     )
+
+
+_PRICED = {
+    "reported": ", as the provider reported them",
+    "seller's list": ", call by call at list prices{}",
+    "maker's list": ", if this endpoint asks the maker's list prices{}",
+}
 
 
 def _amount(value: float | None, *, money: bool = False) -> str:

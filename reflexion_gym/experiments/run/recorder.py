@@ -12,7 +12,7 @@ from reflexion_gym.core.records import Completion
 from reflexion_gym.experiments.run.budget import Budget
 from reflexion_gym.experiments.store.records import Call, History, Job, Record, Usage
 from reflexion_gym.experiments.store.store import Store
-from reflexion_gym.models.forwarding import Forwarded, OnEvent, forward
+from reflexion_gym.models.forwarding import Forwarded, OnEvent, complete, forward
 
 
 class Stopped(BaseException):
@@ -129,5 +129,5 @@ class StoreRecorder:
 
 def _make(model: Model, call: Call, on_event: OnEvent | None) -> Completion:
     if call.protocol is None:
-        return model.complete(call.messages, **call.sampling)
+        return complete(model, call.messages, call.sampling)
     return forward(model, Forwarded(call.protocol, call.messages, call.rest, call.sampling, call.headers), on_event)

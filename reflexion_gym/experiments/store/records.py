@@ -68,10 +68,12 @@ class Usage(NamedTuple):
     role: str
     input_tokens: int | None
     output_tokens: int | None
+    dollars: float | None = None
+    """As priced when it was made. A price that the user gives wins over it."""
 
     @classmethod
     def of(cls, role: str, completion: Completion) -> "Usage":
-        return cls(role, completion.input_tokens, completion.output_tokens)
+        return cls(role, completion.input_tokens, completion.output_tokens, completion.dollars)
 
 
 def unseen(role: str) -> Usage:

@@ -147,7 +147,7 @@ class Store:
 
     def usage(self) -> list[Usage]:
         """Of every call that was answered, in any arm and whether or not its trial ended."""
-        counts = "json_extract(completion, '$.input_tokens'), json_extract(completion, '$.output_tokens')"
+        counts = ", ".join(f"json_extract(completion, '$.{name}')" for name in Usage._fields[1:])
         rows = self._run(f"SELECT role, {counts} FROM calls WHERE completion != 'null'")
         return [Usage(sys.intern(role), *tokens) for role, *tokens in rows]
 

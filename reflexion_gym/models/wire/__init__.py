@@ -16,6 +16,8 @@ class Wire(Protocol):
     """The field of a request that holds the conversation."""
     LIMIT: str
     """The field that limits the reply's tokens."""
+    HEADERS: dict[str, str]
+    """Those that it needs, if the client sent none."""
 
     def request_as_chat(self, turns: Sequence[Message], rest: Mapping[str, Any]) -> tuple[list[Json], Json]:
         """The messages and the other parameters."""

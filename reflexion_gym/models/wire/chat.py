@@ -7,6 +7,7 @@ from reflexion_gym.core.records import Completion, Message
 
 Json = dict[str, Any]
 PATH, TURNS, LIMIT = "/chat/completions", "messages", "max_tokens"
+HEADERS: dict[str, str] = {}
 
 
 def request_as_chat(turns: Sequence[Message], rest: Mapping[str, Any]) -> tuple[list[Json], Json]:
@@ -26,6 +27,7 @@ def reply_of(completion: Completion, model: str, identifier: str) -> Json:
     if completion.tool_calls:
         message |= {"content": completion.text or None, "tool_calls": list(completion.tool_calls)}
     reason = "length" if completion.truncated else "tool_calls" if completion.tool_calls else "stop"
+    reason = "content_filter" if completion.blocked else reason
     read, written = completion.input_tokens or 0, completion.output_tokens or 0
     return {
         "id": identifier,

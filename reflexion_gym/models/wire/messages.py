@@ -8,6 +8,7 @@ from reflexion_gym.core.records import Message
 from reflexion_gym.models.wire.chat import Json, text_of, tool_call
 
 PATH, TURNS, LIMIT = "/messages", "messages", "max_tokens"
+HEADERS = {"anthropic-version": "2023-06-01"}
 _REASONS = {"max_tokens": "length", "tool_use": "tool_calls", "refusal": "content_filter", "end_turn": "stop"}
 _NOT_SAID = ("tool_use", "tool_result", "thinking", "redacted_thinking")
 
@@ -52,10 +53,10 @@ def reply_as_chat(reply: Json) -> Json:
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     cached, written = (usage.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
     reason = reply.get("stop_reason") or "end_turn"
+    finish_reason = reason if reason == "refusal" else _REASONS.get(reason, reason)
     return {
-        "choices": [
-            {"message": {"content": text, "tool_calls": _calls(blocks)}, "finish_reason": _REASONS.get(reason, reason)}
-        ],
+        "model": reply.get("model"),
+        "choices": [{"message": {"content": text, "tool_calls": _calls(blocks)}, "finish_reason": finish_reason}],
         "usage": {
             **usage,
             # Here alone, the count of input tokens leaves out those of the cache.

@@ -7,6 +7,7 @@ from reflexion_gym.core.records import Message
 from reflexion_gym.models.wire.chat import Json, text_of, tool_call
 
 PATH, TURNS, LIMIT = "/responses", "input", "max_output_tokens"
+HEADERS: dict[str, str] = {}
 _LAST = ("response.completed", "response.incomplete", "response.failed", "error")
 
 
@@ -49,6 +50,7 @@ def reply_as_chat(reply: Json) -> Json:
     reason = (reply.get("incomplete_details") or {}).get("reason") or "stop"
     usage = reply.get("usage") or {}
     return {
+        "model": reply.get("model"),
         "choices": [{"message": message, "finish_reason": "length" if reason == "max_output_tokens" else reason}],
         "usage": {
             **usage,
@@ -67,14 +69,14 @@ def reply_from_chat(reply: Json) -> Json:
         output.append({"type": "message", "role": "assistant", "content": content})
     for call in choice["message"].get("tool_calls", ()):
         output.append({"type": "function_call", "call_id": call["id"], **call["function"]})
-    cut = choice["finish_reason"] == "length"
+    cut = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(choice["finish_reason"])
     return {
         "id": reply["id"],
         "object": "response",
         "created_at": reply["created"],
         "model": reply["model"],
         "status": "incomplete" if cut else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+        "incomplete_details": {"reason": cut} if cut else None,
         "output": [{"id": f"{reply['id']}_{n}", "status": "completed", **item} for n, item in enumerate(output)],
         "parallel_tool_calls": True,
         "tool_choice": "auto",

@@ -1,0 +1,125 @@
+"""Where a model is, the key that opens it, and errors that name both without showing the key."""
+
+import os
+import re
+from urllib.parse import urlsplit
+
+from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, PromptRejectedError
+from reflexion_gym.models.failures import Failure
+from reflexion_gym.models.providers import Provider
+
+_CAUSE_AND_FIX = {
+    "key": ("{url} did not accept the API key for {name!r}", "Set {key} to a key that is valid there."),
+    "quota": ("The account at {url} is out of credit", "Add credit, or use the model 'local'."),
+    "daily": ("The day's quota for {name!r} at {url} is spent", "Run it again tomorrow, or raise the quota."),
+    "missing": ("{url} has no model {name!r}", "Check the model's name. Check {variable}{ending}."),
+    "overflow": ("The prompt does not fit the context of {name!r}", "Shorten it, or use a longer context."),
+    "rejected": ("{url} rejected the request for {name!r}", "Check the messages and sampling parameters."),
+    "too large": ("{url} takes no request this large for {name!r}", "Shorten it, or raise your plan's limits."),
+    "no seller": (
+        "No seller of {name!r} at {url} takes these parameters",
+        "Leave some out, or pass provider={{'require_parameters': False}}.",
+    ),
+    "blocked": ("{url} blocked the request for {name!r}", "Reword it, or change the provider's content filter."),
+    "limit": ("{name!r} used up its limit on output tokens before it answered", "Raise max_tokens."),
+    "busy": ("{url} is rate-limited or failing", "Try again later, or with fewer calls at once."),
+    "garbage": ("{url} did not answer with {wanted}", "Check {variable}{ending}."),
+    "hang": ("{url} did not answer within {timeout} s", "Check the server, or raise the model's timeout."),
+    "unreachable": ("Cannot connect to {url}", "Start the server, or check {variable} and the network."),
+    "dropped": ("{url} dropped the connection", "Check the server and the network."),
+}
+
+
+class Address:
+    """Of the model `name`. What is not given comes from its provider's variables, and from no other's."""
+
+    def __init__(
+        self,
+        provider: Provider,
+        name: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        wanted: str = "a chat completion",
+    ) -> None:
+        self.provider, self.name, self._wanted = provider, name, wanted
+        self.has_answered = False
+        self.url = (base_url or provider.base_url()).strip().rstrip("/")
+        self._key = (os.environ.get(provider.key_variable, "") if api_key is None else api_key).strip()
+        self._key_name, self._url_name = provider.key_variable or "api_key", provider.url_variable or "base_url"
+        if not re.fullmatch(r"[ -~]*", self._key):
+            raise InputError(f"The API key holds a line break or a non-ASCII character. Set {self._key_name} anew.")
+        if not self.url:
+            raise InputError(f"There is no endpoint for {provider.prefix + name!r}. Set {self._url_name} to its URL.")
+        if not _is_http_url(self.url):
+            raise InputError(
+                f"The endpoint {self.shown_url!r} is not an HTTP URL. "
+                f"Set {self._url_name} to one such as http://localhost:8000/v1."
+            )
+
+    def check_key(self) -> None:
+        """Only a provider's own endpoint is sure to need one."""
+        provider = self.provider
+        if self._key or not provider.key_variable or self.url != provider.url:
+            return
+        if provider.prefix:
+            raise ModelError(f"There is no key for the model {provider.prefix + self.name!r}. Set {self._key_name}.")
+        raise ModelError(
+            f"There is no endpoint for the model {self.name!r}. Set OPENAI_API_KEY (and OPENAI_BASE_URL "
+            "if it is not OpenAI's), or use the model 'local', which needs no key."
+        )
+
+    def headers(self, protocol: str = "chat") -> dict[str, str]:
+        key = self._key or "none"
+        headers = {"Authorization": f"Bearer {key}"}
+        if protocol == "messages":
+            # Anthropic's own route takes a bearer for an OAuth token, and gateways differ in what they read.
+            headers = {"X-Api-Key": key} | ({} if self.provider.seller == "anthropic" else headers)
+        if self.provider.key_header:
+            headers[self.provider.key_header] = key
+        accounts = self.provider.accounts
+        return headers | {name: os.environ[variable] for name, variable in accounts.items() if variable in os.environ}
+
+    def error(self, failure: Failure, fix: str | None = None, timeout: float | None = None) -> ModelError:
+        cause, usual_fix = (
+            text.format(
+                url=self.shown_url,
+                name=self.name,
+                timeout=timeout,
+                wanted=self._wanted,
+                key=self._key_name,
+                variable=self._url_name,
+                ending="" if self.provider.path else ", which usually ends in /v1",
+            )
+            for text in _CAUSE_AND_FIX[failure.kind]
+        )
+        rejected = failure.kind in ("rejected", "too large", "no seller")
+        error = ContextOverflowError if failure.kind == "overflow" else PromptRejectedError if rejected else ModelError
+        return error(f"{cause} ({self.quote(failure.detail)}). {fix or usual_fix}")
+
+    def quote(self, words: str) -> str:
+        """The endpoint's words as one short line."""
+        words = " ".join(self._without_key(words).split())
+        return "".join(filter(str.isprintable, words[:200])) + "..." * (len(words) > 200)
+
+    def without_echoed_key(self, reply: str) -> str:
+        """A short key is a placeholder, and may well be a word of the reply."""
+        return reply.replace(self._key, "[key]") if len(self._key) >= 16 else reply
+
+    @property
+    def shown_url(self) -> str:
+        return self._without_key(re.sub(r"[^/]*@|\?.*", "", self.url))
+
+    def _without_key(self, text: str) -> str:
+        if not self._key:
+            return text
+        key = re.escape(self._key)
+        # A placeholder such as "x" must not blank that letter in every word.
+        return re.sub(key if len(self._key) >= 8 else rf"(?<!\w){key}(?!\w)", "[key]", text)
+
+
+def _is_http_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False

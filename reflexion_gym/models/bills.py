@@ -1,0 +1,61 @@
+"""What a reply says that it used."""
+
+import math
+from typing import Any, NamedTuple
+
+
+class Bill(NamedTuple):
+    """A count that the endpoint did not give is `None`."""
+
+    input_tokens: int | None = None
+    """With those of the cache."""
+    output_tokens: int | None = None
+    """With the thinking."""
+    cache_read: int = 0
+    cache_written: int = 0
+    written_for_an_hour: int = 0
+    """The part of `cache_written` that Anthropic keeps longer, at a higher price."""
+    cost: float | None = None
+    """As OpenRouter reports it."""
+    model: str = ""
+    """The one that answered."""
+
+
+NOTHING = Bill(0, 0, cost=0.0)
+
+
+def bill_of(reply: Any) -> Bill:
+    """`reply` is in the form of Chat Completions."""
+    usage = _at(reply, "usage")
+    read, written, total = (_count(usage, f"{name}_tokens") for name in ("prompt", "completion", "total"))
+    if read is not None and total is not None and total >= read:
+        written = max(written or 0, total - read)  # Gemini bills thinking as output, and counts it only in the total.
+    cached = _count(usage, "prompt_tokens_details", "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
+    cost, upstream = _amount(usage, "cost"), _amount(usage, "cost_details", "upstream_inference_cost")
+    if cost is not None and upstream and usage.get("is_byok", upstream != cost):
+        cost += upstream  # With the user's own key for the seller, `cost` is only OpenRouter's fee.
+    return Bill(
+        read,
+        written,
+        cache_read=cached or _count(usage, "cached_tokens") or 0,
+        cache_written=_count(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
+        written_for_an_hour=_count(usage, "cache_creation", "ephemeral_1h_input_tokens") or 0,
+        cost=cost,
+        model=str(_at(reply, "model") or ""),
+    )
+
+
+def _at(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _count(usage: Any, *path: str) -> int | None:
+    value = _at(usage, *path)
+    return value if isinstance(value, int) and value >= 0 else None
+
+
+def _amount(usage: Any, *path: str) -> float | None:
+    value = _at(usage, *path)
+    return value if isinstance(value, int | float) and 0 <= value < math.inf else None

@@ -1,0 +1,119 @@
+"""What an endpoint's error means, whichever provider worded it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from reflexion_gym.core.retry_after import seconds_to_wait
+from reflexion_gym.models.bills import Bill
+
+Kind = Literal[
+    "key",
+    "quota",
+    "daily",
+    "missing",
+    "overflow",
+    "rejected",
+    "too large",
+    "no seller",
+    "blocked",
+    "limit",
+    "busy",
+    "garbage",
+    "hang",
+    "unreachable",
+    "dropped",
+]
+
+_QUOTA = r"insufficient_quota|insufficient (balance|credits)|credit balance is too low|key limit exceeded"
+_KEY = r"api key not valid|invalid_api_key|api_key_invalid|pass a valid api key"
+_OVERFLOW = (
+    r"context_length_exceeded|exceed_context_size_error|maximum context length|maximum model length"
+    r"|(prompt|input) is too long|exceeds? (the )?(\w+'?s? )?context|context (length|size) (is only|has been exceeded)"
+    r"|input token count\W[^.]*exceeds|longer than the (model's )?context length|exceeds the maximum allowed length \("
+    r"|max_tokens must be at least 1, got -\d|reduce the length of the messages"
+)
+_UNSUPPORTED = (
+    r"unsupported|(not|n't) support|unrecognized|unknown[ _](parameter|field|name|argument)"
+    r"|not (permitted|allowed)|extra_forbidden|unexpected keyword|deprecated|only \S+ is allowed"
+)
+_FILTER_CODES = ("content_filter", "content_policy_violation")
+_FILTERED = (
+    r"(your input|your prompt|this content) was flagged|^request blocked:|content management policy"
+    r"|^(request|output) (was )?blocked by .*(guardrail|content filter)"
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why there is no reply. `detail` is in the endpoint's words, so it may hold the key."""
+
+    kind: Kind
+    detail: str
+    parameter: str | None = None
+    """The sampling parameter that the endpoint does not support, if that is the cause."""
+    retry_after: float = 0.0
+    rate_limited: bool = False
+    bill: Bill | None = None
+    """For a reply that failed on the way, and still counted its tokens."""
+
+
+def failure(status: int, headers: Mapping[str, str], body: Any, text: str, sent: Iterable[str] = ()) -> Failure:
+    """`body` is `text` as JSON, or `None`. `sent` are the parameters that the request could do without."""
+    if isinstance(body, list) and body:  # Gemini's.
+        body = body[0]
+    error = (body.get("error") if isinstance(body, dict) else None) or body
+    fields = error if isinstance(error, dict) else {}
+    if status < 300:
+        # Gateways that have already sent their 200 put the real status in the body. The rest of it is the model's.
+        status, text = fields["code"] if isinstance(fields.get("code"), int) else 500, json.dumps(error)
+    message = str(fields.get("message") or error or text)
+    metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+    if metadata.get("raw"):  # OpenRouter's own message says only that the seller failed.
+        message += f": {metadata['raw']}"
+    # Only a JSON error counts: a firewall's page speaks of blocking too.
+    filtered = fields.get("code") in _FILTER_CODES or (
+        status in (400, 403) and bool(fields) and ("flagged_input" in metadata or _says(message, _FILTERED))
+    )
+    crowded = metadata.get("limit_source") == "openrouter_in_flight_budget"
+    kind: Kind = "blocked" if filtered else "busy" if crowded else _kind(status, text)
+    parameter = _at_fault(f"{fields.get('param')} {message}", text, set(sent)) if kind == "rejected" else None
+    delay = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', text)
+    wait = seconds_to_wait(headers) or (float(delay[1]) if delay else 0.0)
+    return Failure(kind, f"HTTP {status}: {message}", parameter, wait, status == 429 or crowded)
+
+
+def _kind(status: int, text: str) -> Kind:
+    if status == 402 or _says(text, _QUOTA):
+        return "quota"
+    if status == 429 and _says(text, r'"quotaId":\s*"[^"]*PerDay'):
+        return "daily"
+    if status in (401, 403) or _says(text, _KEY):
+        return "key"
+    if status != 429 and _says(text, _OVERFLOW):
+        return "overflow"
+    if status == 400 and _says(text, r"max_tokens or model output limit was reached"):
+        return "limit"
+    if status == 404 and _says(text, r"no endpoints found that .*parameters"):
+        return "no seller"
+    if status in (404, 405) or _says(text, r"model_not_found|not a valid model|invalid model"):
+        return "missing"
+    return "busy" if status in (408, 409, 429) or status >= 500 else "too large" if status == 413 else "rejected"
+
+
+def _at_fault(message: str, text: str, sent: set[str]) -> str | None:
+    named = [word for word in re.findall(r"\w+", message) if word in sent]
+    if _says(text, r"stop sequence must contain non-whitespace"):
+        named = ["stop"] if "stop" in sent else []
+    elif _says(text, r"cannot both be specified"):
+        named.sort(key=lambda name: name == "temperature")  # Retries depend on it, so the other one goes.
+    elif not _says(text, _UNSUPPORTED):
+        return None
+    # Only the first one named is at fault: others come up as advice, or in an echo of the request.
+    return named[0] if named else None
+
+
+def _says(text: str, pattern: str) -> bool:
+    return re.search(pattern, text, re.IGNORECASE) is not None

@@ -1,0 +1,93 @@
+"""What a seller asks for a call, at the time that it is made."""
+
+import contextlib
+import functools
+from datetime import datetime, timezone
+from time import time
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from reflexion_gym.models.bills import Bill
+from reflexion_gym.models.providers import PROVIDERS, Provider
+
+
+class _Listing(NamedTuple):
+    prices: Any
+    """A `ModelPrice` of `genai-prices`."""
+    is_sellers: bool
+
+
+class Tariff:
+    """Of the model `name` at `url`. A seller whose prices are not listed is taken to ask what the maker does."""
+
+    def __init__(self, provider: Provider, name: str, url: str) -> None:
+        self._provider, self._name, self._url = provider, name, url
+        self.free = provider.free
+        self.reports_cost = provider.routes or urlsplit(url).hostname == urlsplit(PROVIDERS["openrouter"].url).hostname
+
+    def listed(self) -> list[float] | None:
+        """Dollars for a million input and a million output tokens, in a short call with no cache, now."""
+        listing = self._listing(self._name)
+        return None if listing is None else [_rate(listing.prices, kind, 0) or 0.0 for kind in ("input", "output")]
+
+    @property
+    def source(self) -> str | None:
+        """Where the prices of calls come from."""
+        if self.reports_cost:
+            return "reported"
+        listing = self._listing(self._name)
+        return None if listing is None else "seller's list" if listing.is_sellers else "maker's list"
+
+    def dollars(self, bill: Bill) -> float | None:
+        """Summed here from the listed rates, since `calc_price` would be much of a call's CPU time."""
+        if self.free:
+            return 0.0
+        if self.reports_cost and bill.cost is not None:
+            return bill.cost
+        if bill.input_tokens is None or bill.output_tokens is None:
+            return None
+        if not (bill.input_tokens or bill.output_tokens):
+            return 0.0
+        listing = self._listing(bill.model) if self._provider.deployments and bill.model else None
+        if (listing := listing or self._listing(self._name)) is None:
+            return None
+        prices, size = listing.prices, bill.input_tokens
+
+        def rate(*kinds: str) -> float:
+            return next((found for kind in kinds if (found := _rate(prices, kind, size)) is not None), 0.0)
+
+        per_million = (
+            max(size - bill.cache_read - bill.cache_written, 0) * rate("input")
+            + bill.cache_read * rate("cache_read", "input")
+            + max(bill.cache_written - bill.written_for_an_hour, 0) * rate("cache_write", "input")
+            + bill.written_for_an_hour * rate("cache_write_1h", "cache_write", "input")
+            + bill.output_tokens * rate("output")
+        )
+        return per_million / 1e6 + float(prices.requests_kcount or 0) / 1e3
+
+    def _listing(self, name: str) -> _Listing | None:
+        return _look_up(name, self._provider.seller, self._url, int(time() // 60))
+
+
+@functools.lru_cache(64)
+def _look_up(name: str, seller: str | None, url: str, minute: int) -> _Listing | None:
+    import genai_prices
+
+    now = datetime.fromtimestamp(minute * 60, timezone.utc)
+    sellers: list[dict[str, Any]] = [{"provider_id": seller} if seller else {"provider_api_url": url}, {}]
+    for each in sellers:
+        with contextlib.suppress(LookupError):
+            found = genai_prices.calc_price(genai_prices.Usage(), name, genai_request_timestamp=now, **each)
+            if found.provider.id == "deepseek" and now.weekday() >= 5 and 1 <= now.hour < 10:
+                # The list has its peak hours, but not that weekends have none. Noon is outside them.
+                return _Listing(found.model.get_prices(now.replace(hour=12)), bool(each))
+            return _Listing(found.model_price, bool(each))
+    return None
+
+
+def _rate(prices: Any, kind: str, input_tokens: int) -> float | None:
+    """A long prompt puts all the tokens of its call into a dearer tier."""
+    price: Any = getattr(prices, f"{kind}_mtok", None)
+    if hasattr(price, "tiers"):
+        price = next((tier.price for tier in reversed(price.tiers) if input_tokens > tier.start), price.base)
+    return None if price is None else float(price)

@@ -1,0 +1,221 @@
+"""Providers' errors and non-answers, in the wordings that their users have reported."""
+
+import json
+import pickle
+
+import pytest
+
+from reflexion_gym import Completion, LLMReflector, ScriptedModel, compare, replay
+from reflexion_gym.core.errors import ContextOverflowError, ModelError, PromptRejectedError
+from reflexion_gym.experiments.store.store import Store
+from reflexion_gym.models import OpenAIModel
+from reflexion_gym.models.forwarding import Forwarded, complete, forward
+from tests.endpoint import Raw, Stream, error, in_turn, reply
+from tests.experiments.quiz import quiz
+from tests.experiments.test_endpoint import chunk, once, post
+
+ASK = [{"role": "user", "content": "Capital of France?"}]
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    waited = []
+    monkeypatch.setattr("reflexion_gym.models.client.sleep", waited.append)
+    return waited
+
+
+def gemini(status, message, *details):
+    return Raw(status, [{"error": {"code": status, "message": message, "details": details}}])
+
+
+def delay(seconds):
+    return {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": seconds}
+
+
+def test_geminis_wait_is_read_from_the_body(endpoint, waits):
+    minute = {"violations": [{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel"}]}
+    endpoint.respond = in_turn(gemini(429, "You exceeded your current quota", minute, delay("26s")), "Paris")
+    assert (OpenAIModel("m").complete(ASK).text, waits) == ("Paris", [26])
+
+
+@pytest.mark.parametrize(
+    ("response", "says"),
+    [
+        (gemini(429, "Spent", {"violations": [{"quotaId": "RequestsPerDayPerProject"}]}, delay("5s")), "day's quota"),
+        (gemini(400, "API key not valid."), r"API key for 'm' \(HTTP 400: API key not valid\.\)"),
+        (error(413, "Request too large for model", code="rate_limit_exceeded"), "plan's limits"),
+        (error(403, "Key limit exceeded"), "out of credit"),
+        (Raw(403, "Request blocked: by a firewall"), "did not accept the API key"),
+    ],
+)
+def test_what_waiting_cannot_fix_is_named_at_once(endpoint, response, says):
+    endpoint.respond = in_turn(response)
+    with pytest.raises(ModelError, match=says):
+        complete(OpenAIModel("m"), ASK, {})
+    assert len(endpoint.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "prompt is too long: 200251 tokens > 200000 maximum",
+        "input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000",
+        "The input token count (1200293) exceeds the maximum number of tokens allowed (1048576).",
+        "Input length (9000) exceeds model's maximum context length (8192)",
+        "The prompt is longer than the maximum model length",
+        "max_tokens must be at least 1, got -186.",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens).",
+        "Prompt contains 40000 tokens, too large for model with 32768 maximum context length",
+        "Please reduce the length of the messages or completion.",
+        "This endpoint's maximum context length is 8192 tokens",
+        "ValidationException: Input is too long for requested model.",
+        "the prompt is longer than the context length currently available to the model",
+    ],
+)
+def test_every_wording_of_an_overflow(endpoint, words):
+    endpoint.respond = in_turn(error(400, words), gemini(400, words))
+    for _ in range(2):
+        with pytest.raises(ContextOverflowError):
+            OpenAIModel("m").complete(ASK, max_tokens=9)
+
+
+@pytest.mark.parametrize(
+    ("name", "response"),
+    [
+        ("temperature", error(400, "`temperature` is deprecated for this model.")),
+        ("top_p", error(400, "`temperature` and `top_p` cannot both be specified for this model.")),
+        ("stop", error(400, "stop_sequences: each stop sequence must contain non-whitespace")),
+        ("temperature", error(400, "invalid temperature: only 0.6 is allowed for this model")),
+        ("seed", gemini(400, 'Invalid JSON payload received. Unknown name "seed": Cannot find field.')),
+        ("top_p", error(400, "Provider returned error", metadata={"raw": '{"message": "Unsupported: \'top_p\'"}'})),
+    ],
+)
+def test_every_wording_of_a_refused_parameter(endpoint, name, response):
+    endpoint.respond = lambda body: response if name in body else "Paris\nmore"
+    done = OpenAIModel("m").complete(ASK, temperature=0, top_p=1, seed=1, stop="\n")
+    assert (done.text, done.refused) == ("Paris", (name,))
+
+
+AZURE = error(400, "The prompt was filtered", code="content_filter", innererror={"code": "ResponsibleAIPolicyViolation"})
+NO_MESSAGE = [
+    (AZURE, "filtered"),
+    (error(403, "m requires moderation", metadata={"reasons": ["x"], "flagged_input": "context length"}), "moderation"),
+    (error(403, "Request blocked: prompt injection patterns detected"), "injection"),
+    (error(400, "Your prompt was flagged as potentially violating our usage policy", code="invalid_prompt"), "policy"),
+    (error(400, "Output blocked by content filtering policy"), "filtering"),
+    (Raw(200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}), "PROHIBITED_CONTENT"),
+]
+
+
+@pytest.mark.parametrize(("response", "reason"), NO_MESSAGE)
+def test_a_blocked_prompt_raises_outside_a_run_and_is_a_free_reply_inside(endpoint, response, reason):
+    endpoint.respond = in_turn(response)
+    with pytest.raises(PromptRejectedError, match=f"blocked.*{reason}") as caught:
+        OpenAIModel("m").complete(ASK)
+    done = complete(OpenAIModel("m"), ASK, {})
+    assert reason in done.blocked and done == pickle.loads(pickle.dumps(caught.value)).completion
+    assert (done.text, done.input_tokens, done.output_tokens, done.dollars) == ("", 0, 0, 0)
+    assert len(endpoint.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("response", "reason"),
+    [
+        (reply("Half an ans", finish_reason="content_filter"), "content_filter"),
+        (reply(None, finish_reason="content_filter: OTHER"), "content_filter: OTHER"),
+        (reply(None, refusal="I will not."), "refusal: I will not."),
+    ],
+)
+def test_a_blocked_reply_has_no_text_and_is_paid_for(endpoint, response, reason):
+    endpoint.respond = in_turn(response)
+    assert OpenAIModel("m").complete(ASK) == Completion("", 10, 5, blocked=reason)
+
+
+USAGE = {"usage": {"input_tokens": 10, "output_tokens": 5}}
+REFUSAL = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "response"),
+    [
+        ("messages", Raw(200, {"content": [{"type": "text", "text": "Well"}], "stop_reason": "refusal", **USAGE})),
+        ("responses", Raw(200, {"output": [REFUSAL], **USAGE})),
+        ("responses", Raw(200, {"output": [], "incomplete_details": {"reason": "content_filter"}, **USAGE})),
+        ("chat", Stream([chunk("Well"), chunk(None, "content_filter") | {"usage": reply("").body["usage"]}, "[DONE]"])),
+    ],
+)
+def test_every_protocol_can_be_blocked(endpoint, protocol, response):
+    endpoint.respond = in_turn(response)
+    done = OpenAIModel("m").forward(Forwarded(protocol, ASK, {}))
+    assert done.blocked and (done.text, done.input_tokens, done.output_tokens) == ("", 10, 5)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "says"), [("chat", "content_filter"), ("responses", "content_filter"), ("messages", "refusal")]
+)
+def test_any_models_block_reaches_a_client_in_its_protocol(protocol, says):
+    assert says in forward(ScriptedModel([Completion("", blocked="no")]), Forwarded(protocol, ASK, {})).raw
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_agents_client_gets_the_providers_own_refusal(endpoint, tmp_path, stream):
+    endpoint.respond, seen = in_turn(AZURE), []
+    once(lambda model: seen.append(post(model, "/chat/completions", {"messages": ASK, "stream": stream})), tmp_path)
+    assert (seen[0].status, seen[0].json()) == (400, AZURE.body)
+    with Store(tmp_path) as store:
+        ((_, _, stored),) = store.calls()
+    assert (stored.status, json.loads(stored.raw), bool(stored.blocked)) == (400, AZURE.body, True)
+
+
+def test_a_blocked_call_is_stored_and_replayed_and_the_run_goes_on(endpoint, tmp_path):
+    endpoint.respond = lambda body: AZURE if "Task 1" in str(body["messages"]) else "right"
+    summary = compare(quiz(3), model="any", trials=2, out=tmp_path)
+    assert not summary["errors"] and summary["arms"]["retry"]["solved_by_trial"] == [2, 2]
+    assert replay(tmp_path, env=quiz(3)) == summary
+    assert summary["spent"]["calls"] == len(endpoint.requests)
+
+
+def test_a_limit_that_comes_as_an_error_is_a_truncated_reply_in_a_run(endpoint):
+    words = "Could not finish the message because max_tokens or model output limit was reached."
+    endpoint.respond = in_turn(error(400, words))
+    assert complete(OpenAIModel("m"), ASK, {"max_tokens": 9}) == Completion("", 0, 0, truncated=True)
+    with pytest.raises(PromptRejectedError, match="Raise max_tokens"):
+        OpenAIModel("m").complete(ASK, max_tokens=9)
+
+
+def broken_off():
+    response = reply("On the maximum context length", finish_reason="error")
+    response.body["choices"][0]["error"] = {"code": 502, "message": "The seller hung up"}
+    return response
+
+
+@pytest.mark.parametrize(
+    ("fault", "tokens"),
+    [
+        (broken_off(), 20),
+        (reply("Half", finish_reason="error"), 20),
+        (reply("Half", finish_reason="insufficient_system_resource"), 20),
+        (error(402, "Wait", headers={"Retry-After": "1"}, metadata={"limit_source": "openrouter_in_flight_budget"}), 10),
+    ],
+)
+def test_a_providers_fault_is_retried_or_raised_and_its_tokens_count(endpoint, fault, tokens):
+    endpoint.respond = in_turn(fault, reply("Paris"), fault)
+    assert OpenAIModel("m").complete(ASK) == Completion("Paris", tokens, tokens // 2)
+    with pytest.raises(ModelError, match="rate-limited or failing"):
+        OpenAIModel("m").complete(ASK)
+
+
+@pytest.mark.parametrize(
+    ("bad", "says"),
+    [
+        (Completion("", blocked="refusal: No."), "blocked it (refusal: No.)"),
+        (Completion("Next time, do not", truncated=True), "Raise max_tokens"),
+        (Completion(" "), "empty"),
+    ],
+)
+def test_a_non_answer_is_no_lesson(tmp_path, caplog, bad, says):
+    actor, reflector = ScriptedModel(lambda messages: "wrong"), ScriptedModel(lambda messages: bad)
+    compare(quiz(1), model=actor, reflector_model=reflector, trials=2, out=tmp_path)
+    assert len({str(call.messages) for call in actor.calls}) == 1
+    assert says in caplog.text and caplog.records[-1].name == LLMReflector.__module__

@@ -1,0 +1,120 @@
+from datetime import datetime, timezone
+
+import genai_prices
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reflexion_gym import compare
+from reflexion_gym.experiments.analysis.prices import dollars, price_of
+from reflexion_gym.experiments.store.records import Usage
+from reflexion_gym.models import OpenAIModel, as_model, tariffs
+from reflexion_gym.models.bills import Bill
+from reflexion_gym.models.forwarding import Forwarded
+from reflexion_gym.models.providers import OPENAI
+from tests.endpoint import Raw, in_turn, reply
+from tests.experiments.quiz import quiz
+
+ASK = [{"role": "user", "content": "Capital of France?"}]
+GPT = "gpt-4o-2024-08-06"
+"""2.5 in, 1.25 cached and 10 out."""
+
+
+def using(model=None, **usage):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, **usage}
+    return in_turn(Raw(200, reply("wrong").body | {"usage": usage, "model": model}))
+
+
+@given(
+    st.sampled_from([GPT, "claude-sonnet-4-5", "gemini-2.5-pro", "gpt-4-turbo"]),
+    st.tuples(*[st.integers(0, 150_000)] * 4),
+)
+def test_our_sum_is_that_of_the_price_list(name, counts):
+    fresh, read, written, output = counts
+    total = fresh + read + written
+    usage = genai_prices.Usage(
+        input_tokens=total, output_tokens=output, cache_read_tokens=read, cache_write_tokens=written
+    )
+    ours = tariffs.Tariff(OPENAI, name, "http://unknown.example").dollars(Bill(total, output, read, written))
+    assert ours == pytest.approx(float(genai_prices.calc_price(usage, name).total_price))
+
+
+def test_thinking_that_only_the_total_counts_is_output(endpoint):
+    endpoint.respond = using(prompt_tokens=20, completion_tokens=424, total_tokens=1016)
+    done = as_model(GPT).complete(ASK)
+    assert (done.output_tokens, done.dollars) == (996, pytest.approx((20 * 2.5 + 996 * 10) / 1e6))
+
+
+def test_anthropics_cache_is_priced_by_kind(endpoint):
+    usage = {
+        "input_tokens": 10,
+        "output_tokens": 20,
+        "cache_read_input_tokens": 1000,
+        "cache_creation_input_tokens": 300,
+        "cache_creation": {"ephemeral_1h_input_tokens": 100},
+    }
+    endpoint.respond = in_turn(Raw(200, {"content": [], "usage": usage}))
+    done = as_model("anthropic:claude-sonnet-4-5").forward(Forwarded("messages", ASK, {}))
+    assert done.dollars == pytest.approx((10 * 3 + 20 * 15 + 1000 * 0.3 + 200 * 3.75 + 100 * 6) / 1e6)
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"cost": 0.5}, 0.5),
+        ({"cost": 0.5, "is_byok": False, "cost_details": {"upstream_inference_cost": 0.5}}, 0.5),
+        ({"cost": 0.025, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.5}}, 0.525),
+        ({"cost": "much"}, None),
+    ],
+)
+def test_openrouter_says_what_a_call_cost(endpoint, usage, cost):
+    endpoint.respond = using(**usage)
+    assert as_model("openrouter:unheard/of").complete(ASK).dollars == cost
+    assert as_model("unheard/of").complete(ASK).dollars is None
+
+
+def test_a_deployment_is_priced_as_the_model_that_answered(endpoint):
+    endpoint.respond = using(model=GPT)
+    assert as_model("azure:gpt-4o-mini").complete(ASK).dollars == pytest.approx(0.0035)
+
+
+def test_deepseeks_peak_hours_hold_on_weekdays_only(monkeypatch):
+    def cost(day, hour):
+        monkeypatch.setattr(tariffs, "time", datetime(2026, 12, day, hour, tzinfo=timezone.utc).timestamp)
+        return tariff.dollars(Bill(1000, 1000))
+
+    tariff = tariffs.Tariff(OPENAI, "deepseek-v4-pro", "https://api.deepseek.com/v1")
+    friday, saturday = 18, 19
+    assert cost(friday, 2) == cost(friday, 7) == pytest.approx(2 * cost(friday, 5))
+    assert cost(saturday, 2) == cost(saturday, 7) == cost(friday, 5)
+
+
+def test_the_seller_is_that_of_the_models_own_url(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://openrouter.ai/api/v1")
+    urls = ["https://api.openai.com/v1", "https://unknown.example/v1", None]
+    sources = [price_of(OpenAIModel(GPT, base_url=url), None)["source"] for url in urls]
+    assert sources == ["seller's list", "maker's list", "reported"]
+    assert price_of(as_model(f"ollama:{GPT}"), None) == [0, 0]
+
+
+def test_a_run_is_charged_call_by_call_unless_a_price_is_given(endpoint, tmp_path, capsys):
+    endpoint.respond = using(prompt_tokens_details={"cached_tokens": 800})
+    arguments = {"env": quiz(2), "model": GPT, "trials": 1, "out": tmp_path}
+    summary = compare(**arguments)
+    each = (200 * 2.5 + 800 * 1.25 + 100 * 10) / 1e6
+    assert summary["spent"]["dollars"] == summary["arms"]["retry"]["cost"]["dollars"] == pytest.approx(2 * each)
+    assert (summary["prices"]["actor"], summary["price_sources"]["actor"]) == ([2.5, 10], "maker's list")
+    assert "if this endpoint asks the maker's list prices" in capsys.readouterr().out
+    assert compare(**arguments, price="1,0")["spent"]["dollars"] == 0.002
+    assert len(endpoint.requests) == 2
+
+
+def test_a_budget_in_dollars_needs_no_list_where_costs_are_reported(endpoint, tmp_path):
+    endpoint.respond = using(cost=0.5)
+    summary = compare(quiz(9), model="openrouter:unheard/of", budget="1usd", workers=1, out=tmp_path)
+    assert summary["unfinished"] and summary["spent"]["dollars"] == 1
+
+
+def test_a_call_that_was_stored_without_dollars_is_priced_by_its_tokens():
+    prices = {"actor": price_of(OpenAIModel(GPT), None)}
+    assert dollars([Usage("actor", 1000, 100)], prices) == pytest.approx(0.0035)
