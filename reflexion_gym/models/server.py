@@ -40,7 +40,9 @@ class Server:
     def __init__(self, name: str, weights: Path, context: int, slots: int, no_thinking: bool) -> None:
         # Other users of this machine, and web pages, can reach loopback too.
         key = secrets.token_hex(16)
-        environment = {k: v for k, v in os.environ.items() if not (k.startswith("OPENAI_") or k in VARIABLES or is_secret(k))}
+        environment = {
+            k: v for k, v in os.environ.items() if not (k.startswith("OPENAI_") or k in VARIABLES or is_secret(k))
+        }
         thinking = "off" if no_thinking else "auto"
         self._owner = os.getpid()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)

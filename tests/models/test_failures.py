@@ -97,7 +97,9 @@ def test_every_wording_of_a_refused_parameter(endpoint, name, response):
     assert (done.text, done.refused) == ("Paris", (name,))
 
 
-AZURE = error(400, "The prompt was filtered", code="content_filter", innererror={"code": "ResponsibleAIPolicyViolation"})
+AZURE = error(
+    400, "The prompt was filtered", code="content_filter", innererror={"code": "ResponsibleAIPolicyViolation"}
+)
 NO_MESSAGE = [
     (AZURE, "filtered"),
     (error(403, "m requires moderation", metadata={"reasons": ["x"], "flagged_input": "context length"}), "moderation"),
@@ -196,7 +198,10 @@ def broken_off():
         (broken_off(), 20),
         (reply("Half", finish_reason="error"), 20),
         (reply("Half", finish_reason="insufficient_system_resource"), 20),
-        (error(402, "Wait", headers={"Retry-After": "1"}, metadata={"limit_source": "openrouter_in_flight_budget"}), 10),
+        (
+            error(402, "Wait", headers={"Retry-After": "1"}, metadata={"limit_source": "openrouter_in_flight_budget"}),
+            10,
+        ),
     ],
 )
 def test_a_providers_fault_is_retried_or_raised_and_its_tokens_count(endpoint, fault, tokens):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reflexion_gym.core.cache import replacing
-from reflexion_gym.experiments.analysis import costs, statistics
+from reflexion_gym.experiments.analysis import costs, prices, statistics
 from reflexion_gym.experiments.analysis.grades import Scale, scale_of
 from reflexion_gym.experiments.analysis.pairs import pairs_of
 from reflexion_gym.experiments.analysis.results import Results, Score
@@ -37,6 +37,8 @@ def summarise(results: Results) -> dict[str, Any]:
     summary = {
         "format": FORMAT,
         **{name: value for name, value in settings.to_json().items() if name not in _ONLY_IN_THE_STORE},
+        "prices": {role: prices.rates(price) for role, price in settings.prices.items()},
+        "price_sources": {role: prices.source(price) for role, price in settings.prices.items()},
         "arms": arms,
         "comparisons": _comparisons(results, scale),
         "graded": scale.graded,
