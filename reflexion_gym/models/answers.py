@@ -35,6 +35,7 @@ def read(
     status: int, headers: Mapping[str, str], text: str, sent: Iterable[str], wire: Wire = chat
 ) -> Answer | Failure:
     """Interpret the response to a request that had the sampling parameters `sent`."""
+    body: Any
     streamed = status < 300 and "event-stream" in headers.get("Content-Type", "")
     try:
         body = wire.assemble([sse.data(each) for each in sse.split([text.encode()])]) if streamed else json.loads(text)

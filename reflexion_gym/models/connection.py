@@ -3,18 +3,16 @@
 import functools
 import json
 import os
-import ssl
-import urllib.request
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
-
-import truststore
-import urllib3
 
 from reflexion_gym.models.failures import Failure
 from reflexion_gym.models.locks import lock
 from reflexion_gym.models.wire import sse
+
+if TYPE_CHECKING:
+    import urllib3  # It loads with the first request, so that making a model is cheap.
 
 CONNECT_TIMEOUT = 4.0
 _MOST_IDLE_CONNECTIONS = 1000
@@ -35,6 +33,10 @@ def post(
     on_event: Callable[[str], None] | None = None,
 ) -> Response | Failure:
     """Sends one request, once, and follows no redirect. The events of a stream go to `on_event` as they come."""
+    import ssl
+
+    import urllib3
+
     with lock(_route):
         pool, origin, query, login = _route(base_url, os.getpid())
     try:
@@ -65,8 +67,14 @@ def post(
 
 
 @functools.cache
-def _route(base_url: str, pid: int) -> tuple[urllib3.PoolManager, str, str, dict[str, str]]:
+def _route(base_url: str, pid: int) -> tuple["urllib3.PoolManager", str, str, dict[str, str]]:
     """`pid` is in the cache key so that a forked child never talks over its parent's sockets."""
+    import ssl
+    import urllib.request
+
+    import truststore
+    import urllib3
+
     url = urlsplit(base_url)
     host = url.netloc.rpartition("@")[2]
     options: dict[str, Any] = {"maxsize": _MOST_IDLE_CONNECTIONS}
@@ -91,5 +99,7 @@ def _route(base_url: str, pid: int) -> tuple[urllib3.PoolManager, str, str, dict
 
 
 def _login(url: str) -> dict[str, str]:
+    import urllib3
+
     login = urlsplit(url).netloc.rpartition("@")[0]
     return {"Authorization": urllib3.make_headers(basic_auth=unquote(login))["authorization"]} if login else {}
