@@ -20,7 +20,7 @@ def register(commands: Commands) -> None:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", help="local (default), local:<repo or .gguf>, or a model name at OPENAI_BASE_URL")
+    add("--model", help="local (default), local:<repo or .gguf>, <provider>:<name>, or a name at OPENAI_BASE_URL")
     add("--reflector-model", metavar="MODEL", help="writes the reflections (default: --model)")
     add("--evaluator-model", metavar="MODEL", help="the judge: what the evaluator asks (default: --model)")
     add("--agent", metavar="NAME", help="a built-in agent, or module:name of a factory that takes the model")

@@ -8,6 +8,7 @@ from reflexion_gym.cli.options import Commands
 from reflexion_gym.core import cache, extras
 from reflexion_gym.core.errors import SandboxError
 from reflexion_gym.core.terminal import printable
+from reflexion_gym.models.providers import OPENAI, PROVIDERS
 
 _EXTRAS = {
     "local": "xllamacpp",
@@ -31,7 +32,8 @@ def register(commands: Commands) -> None:
 
 def _doctor() -> int:
     print(f"Python {platform.python_version()} on {platform.system()} {platform.release()}\nCache: {cache.home()}")
-    print(f"OPENAI_API_KEY: {'set' if os.environ.get('OPENAI_API_KEY') else 'not set'}")
+    for name in filter(None, (each.key_variable for each in (OPENAI, *PROVIDERS.values()))):
+        print(f"{name}: {'set' if os.environ.get(name) else 'not set'}")
     for extra, module in _EXTRAS.items():
         found = importlib.util.find_spec(module)
         print(f"Extra {extra}: {'installed' if found else f'missing. Run: {extras.install_command(extra)}'}")

@@ -25,8 +25,8 @@ from reflexion_gym.methods.context import Defaults
 from reflexion_gym.models import OpenAIModel
 
 _NOT_SAMPLING = {
-    "api_key": "Set OPENAI_API_KEY instead, so that the key is never stored.",
-    "base_url": "Set OPENAI_BASE_URL instead.",
+    "api_key": "Set OPENAI_API_KEY, or your provider's variable, so that the key is never stored.",
+    "base_url": "Set OPENAI_BASE_URL, or your provider's variable.",
     "temperature": "Use --temperature and --retry-temperature instead.",
     "retry_temperature": "Use --retry-temperature instead.",
     "seed": "Use --seed instead.",
