@@ -1,9 +1,11 @@
 """What a part may say about itself, each by one optional attribute. We never guess these from its name or its code."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from reflexion_gym.core.protocols import Env
+from reflexion_gym.core.protocols import Env, Model
+
+T = TypeVar("T")
 
 NO_SETTINGS: Mapping[str, Any] = {}
 """For a part's `settings`, which tell a run whether it is still the same part."""
@@ -17,6 +19,11 @@ def is_oracle(evaluator: object) -> bool:
 def asks_once_per_task(evaluator: object) -> bool:
     """Its model calls depend on the task alone, so all attempts share them."""
     return bool(getattr(evaluator, "asks_once_per_task", False))
+
+
+def with_model(evaluator: T, model: Model) -> T:
+    """An evaluator that was made with no model may take that of the run or the `solve` call which uses it."""
+    return cast(T, getattr(evaluator, "with_model", lambda model: evaluator)(model))
 
 
 def is_judged(method: object) -> bool:

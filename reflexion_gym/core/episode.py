@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, SupportsFloat
 
-import numpy as np
-
 from reflexion_gym.core.awaiting import resolve
-from reflexion_gym.core.declarations import ends_on_success, is_oracle, submitted_answer
+from reflexion_gym.core.declarations import ends_on_success, is_oracle, knows_the_truth, passing_score, submitted_answer
 from reflexion_gym.core.errors import ContextOverflowError, InputError
+from reflexion_gym.core.grading import as_verdict
 from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import UNJUDGED, Attempt, Verdict
@@ -59,18 +59,23 @@ def check_evaluator(evaluator: object) -> None:
         raise InputError(f"evaluator must be a function or an instance, (attempt) -> bool, not {evaluator!r}.")
 
 
-def judge(evaluator: Evaluator, attempt: Attempt) -> Verdict:
-    """The evaluator's answer as a `Verdict` of plain Python values."""
+def judge(evaluator: Evaluator, attempt: Attempt, pass_at: float) -> Verdict:
     answer: object = resolve(evaluator(attempt))
-    verdict = answer if isinstance(answer, Verdict) else Verdict(answer)  # type: ignore[arg-type]
-    # By truthiness a score of 0.1 or the text "FAIL" would pass, and a forgotten return would fail.
-    if not isinstance(verdict.passed, bool | np.bool_):
-        raise TypeError(
-            f"An evaluator must return a bool or a Verdict whose `passed` is one, not {answer!r}. For a scalar, "
-            "return Verdict(score >= threshold, score). To read attempt.success or .reward, set `oracle = True` on it."
+    if (verdict := as_verdict(answer, pass_at)) is None:
+        # A score on another scale would spoil every task, so it stops a run at once.
+        raise (InputError if isinstance(answer, Real) else TypeError)(
+            "An evaluator must return a bool, a number from 0 to 1, or a Verdict whose `passed` is a bool, "
+            f"not {answer!r:.200}. To read attempt.success or .reward, set `oracle = True` on it."
         )
-    score = verdict.score if answer is verdict else verdict.passed
-    return Verdict(bool(verdict.passed), float(score), str(verdict.feedback))
+    return verdict
+
+
+def check_scorable(env: Env, evaluator: object) -> None:
+    if is_oracle(evaluator) and not knows_the_truth(env):
+        raise InputError(
+            "This evaluator reads the env's own result, but the env has none. Give the env a score function, "
+            "or choose an evaluator that judges the answer, such as LLMJudge(rubric=[...])."
+        )
 
 
 class Episode:
@@ -114,8 +119,10 @@ class Episode:
     def judge(self) -> None:
         if self.attempt.terminated and ends_on_success(self._env):
             verdict = Verdict(True, 1.0, "The task is done.")
+        elif self._evaluator is None:
+            verdict = UNJUDGED
         else:
-            verdict = UNJUDGED if self._evaluator is None else judge(self._evaluator, self.visible)
+            verdict = judge(self._evaluator, self.visible, passing_score(self._env))
         self.attempt = replace(self.attempt, verdict=verdict)
 
     def play(self, make_agent: Callable[[], Agent], request: Request, trial: int) -> None:

@@ -1,19 +1,20 @@
 """A one-step env over the user's own tasks."""
 
-from collections.abc import Callable, Iterable, Mapping
-from numbers import Real
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-import numpy as np
-
+from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.grading import as_verdict, check_pass_at, is_score
+from reflexion_gym.core.records import Verdict
 from reflexion_gym.envs.base import Outcome, TextEnv
-from reflexion_gym.envs.tasks import Tasks
+from reflexion_gym.envs.data.own_tasks import Prompt, read_tasks
+from reflexion_gym.envs.tasks import DataPath, Tasks
 
-_TEXT_KEYS = ("prompt", "question", "task")
+Scorer = Callable[[Any, str], bool | float | Verdict | Awaitable[bool | float | Verdict]]
 
 
-class TaskEnv(TextEnv[Any]):
+class TaskEnv(TextEnv[tuple[Any, str]]):
     """Your own tasks, judged by your own function.
 
     >>> env = TaskEnv([{"question": "6 x 7?", "answer": "42"}], lambda task, answer: answer == task["answer"])
@@ -29,14 +30,18 @@ class TaskEnv(TextEnv[Any]):
         The task's text. Its other fields are never shown.
 
     Reward:
-        1.0 if `score` gives `True` or 1, else 0.0. `info["score"]` holds a partial score.
+        1.0 if the answer passes, else 0.0. `info["score"]` holds its score, and `info["reason"]` any feedback.
 
     End of episode:
         After one step.
 
     Arguments:
-        tasks: Strings, or dicts with the text under `prompt`, `question` or `task` and an optional `id`.
-        score: `(task, answer) -> bool`, or a number from 0 to 1.
+        tasks: A list of strings or dicts, a DataFrame, a `datasets.Dataset`, or the path of a JSON, JSON Lines,
+            Parquet, CSV, TSV or xlsx file. A task may have an `id`.
+        score: `(task, answer)` to a bool, a number from 0 to 1 or a `Verdict`. It may be async. With none, the answers
+            are open, and only an evaluator can judge them.
+        prompt: The column with a task's text, or a function of the task. By default `prompt`, `question` or `task`.
+        pass_at: The least score that passes. A `Verdict` says for itself whether it does.
         instructions: What `info["instructions"]` says.
     """
 
@@ -44,53 +49,53 @@ class TaskEnv(TextEnv[Any]):
 
     def __init__(
         self,
-        tasks: Iterable[Any],
-        score: Callable[[Any, str], bool | float],
+        tasks: Iterable[Any] | DataPath,
+        score: Scorer | None = None,
         *,
+        prompt: Prompt = None,
+        pass_at: float = 1.0,
         instructions: str = "Do the task. Your whole reply is taken as the answer.",
         task_ids: Iterable[str] | None = None,
         render_mode: str | None = None,
     ) -> None:
-        if not callable(score):
+        if score is not None and not callable(score):
             raise InputError(f"score must be a function (task, answer) -> bool, not {score!r}.")
-        super().__init__(Tasks("custom", _by_id(tasks)), task_ids, 1, render_mode)
+        check_pass_at(pass_at)
+        super().__init__(Tasks("custom", read_tasks(tasks, prompt)), task_ids, 1, render_mode)
+        self._has_prompt = prompt is not None
         self.instructions = instructions
         self.score = score
+        self.pass_at = float(pass_at)
+        if score is None:
+            self.metadata = {**self.metadata, "defaults": {"agent": "direct", "evaluator": "judge"}}
 
-    def _begin(self, task: Any) -> str:
-        self._task, self._score = task, 0.0
-        return _text(task)
+    @property
+    def knows_the_truth(self) -> bool:
+        return self.score is not None
+
+    def content(self, task_id: str) -> object:
+        task, text = self.tasks.get(task_id)
+        return [task, text] if self._has_prompt else task
+
+    def _begin(self, task: tuple[Any, str]) -> str:
+        self._task, text = task
+        self._verdict = Verdict(False)
+        return text
 
     def _act(self, action: str) -> Outcome:
-        score: object = self.score(self._task, action)
-        if not isinstance(score, Real | np.bool_) or not 0 <= float(score) <= 1:
-            raise InputError(f"score() must return a bool or a number from 0 to 1, not {score!r}.")
-        self._score = float(score)
-        return Outcome("Answer received.", terminated=True, success=self._score == 1, answer=str(action))
+        if self.score is not None:
+            answer = resolve(self.score(self._task, action))
+            verdict = as_verdict(answer, self.pass_at)
+            if verdict is None or not is_score(verdict.score):
+                raise InputError(
+                    f"score() must return a bool, a number from 0 to 1, or a Verdict with those, not {answer!r:.200}."
+                )
+            self._verdict = verdict
+        return Outcome("Answer received.", terminated=True, success=self._verdict.passed, answer=str(action))
 
     def _details(self) -> dict[str, Any]:
-        return {"score": self._score}
-
-
-def _by_id(tasks: Iterable[Any]) -> dict[str, Any]:
-    # A dict could map ids to questions or questions to answers. A wrong guess would show the answers.
-    if isinstance(tasks, str | Mapping):
-        raise InputError('tasks must be a list, such as [{"id": "a", "question": "...", "answer": "..."}].')
-    by_id = {}
-    for position, task in enumerate(tasks):
-        if not _text(task).strip():
-            raise InputError(
-                f"tasks[{position}] has no text. A task is a str, or a dict with one under "
-                f"{' or '.join(map(repr, _TEXT_KEYS))}."
-            )
-        task_id = str(task.get("id", position) if isinstance(task, Mapping) else position)
-        if task_id in by_id:
-            raise InputError(f"tasks[{position}] repeats the id {task_id!r}. Give each task its own.")
-        by_id[task_id] = task
-    return by_id
-
-
-def _text(task: Any) -> str:
-    if isinstance(task, Mapping):
-        task = next((task[key] for key in _TEXT_KEYS if key in task), None)
-    return task if isinstance(task, str) else ""
+        if self.score is None:
+            return {"prompt_style": "open"}
+        verdict = self._verdict
+        # `Verdict(True)` has the default score of 0, and means full marks.
+        return {"score": verdict.score or float(verdict.passed), "reason": verdict.feedback}

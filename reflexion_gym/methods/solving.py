@@ -10,9 +10,10 @@ import gymnasium as gym
 
 from reflexion_gym.core import awaiting, loops
 from reflexion_gym.core.credentials import without_secrets
-from reflexion_gym.core.declarations import is_judged, is_oracle
+from reflexion_gym.core.declarations import is_judged, is_oracle, with_model
 from reflexion_gym.core.episode import Episode, Request, check_evaluator, judge, start_of
 from reflexion_gym.core.errors import InputError, check_count, unknown
+from reflexion_gym.core.grading import check_pass_at
 from reflexion_gym.core.protocols import Evaluator, Memory, Model
 from reflexion_gym.core.records import Attempt, merit
 from reflexion_gym.evaluators import LLMJudge
@@ -54,6 +55,7 @@ def solve(
     trials: int = 3,
     method: str | Method = "reflexion",
     memory: Memory | None = None,
+    pass_at: float = 1.0,
 ) -> Solution:
     """Has `agent` try `task` until `evaluator` passes its answer, with a lesson after each failure.
 
@@ -65,17 +67,19 @@ def solve(
 
     Arguments:
         agent: A function from a prompt to an answer.
-        evaluator: A function from an `Attempt` to a bool or a `Verdict`. By default, `LLMJudge(model)`.
+        evaluator: A function from an `Attempt` to a bool, a score or a `Verdict`. By default, `LLMJudge(model)`.
         model: Writes the lessons.
         trials: The most rounds to play.
         method: A built-in method's name, or your own.
         memory: Carries lessons from one call to the next.
+        pass_at: The least score from 0 to 1 that passes. A `Verdict` says for itself whether it does.
     """
     if not isinstance(task, str) or not task.strip():
         raise InputError(f"The task must be a text, not {task!r:.80}.")
     if not callable(agent):
         raise InputError(f"The agent must be a function (prompt) -> str, not {agent!r}.")
     check_count("trials", trials)
+    check_pass_at(pass_at)
     if evaluator is not None:
         check_evaluator(evaluator)
     if is_oracle(evaluator):
@@ -85,8 +89,8 @@ def solve(
     chosen = _method(method, memory)
     if model != "local":  # The default needs an extra, which a call that never reflects should not.
         model = as_model(model)
-    evaluate = LLMJudge(_OnFirstUse(model)) if evaluator is None else evaluator
-    player = _LivePlayer(start_of(task, {}), agent, evaluate if is_judged(chosen) else None, model)
+    evaluate = LLMJudge(_OnFirstUse(model)) if evaluator is None else with_model(evaluator, _OnFirstUse(model))
+    player = _LivePlayer(start_of(task, {}), agent, evaluate if is_judged(chosen) else None, model, pass_at)
     context = TaskContext(player, player.start, trials, 0, Defaults(), oracle=False)
     attempts, favourite, error = player.attempts, 0, None
     try:
@@ -94,7 +98,8 @@ def solve(
         for favourite in rounds(chosen, context, last_word=memory is not None):  # noqa: B007
             pass
         if not is_judged(chosen):
-            attempts[favourite - 1] = replace(attempts[favourite - 1], verdict=judge(evaluate, attempts[favourite - 1]))
+            verdict = judge(evaluate, attempts[favourite - 1], pass_at)
+            attempts[favourite - 1] = replace(attempts[favourite - 1], verdict=verdict)
     except Exception as raised:
         if not attempts:
             raise
@@ -114,10 +119,11 @@ async def asolve(
     trials: int = 3,
     method: str | Method = "reflexion",
     memory: Memory | None = None,
+    pass_at: float = 1.0,
 ) -> Solution:
     """As `solve`. An async agent or evaluator is awaited on the caller's loop, and nothing else runs on that loop."""
     call = partial(solve, task, agent, evaluator=evaluator, model=model, trials=trials, method=method, memory=memory)
-    return await loops.in_thread(call)
+    return await loops.in_thread(partial(call, pass_at=pass_at))
 
 
 def _method(method: str | Method, memory: Memory | None) -> Method:
@@ -134,13 +140,18 @@ def _method(method: str | Method, memory: Memory | None) -> Method:
 
 
 class _AnyAnswer(gym.Env[str, str]):
+    def __init__(self, pass_at: float) -> None:
+        self.pass_at = pass_at
+
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         return "Answer received.", 0.0, True, False, {}
 
 
 class _LivePlayer:
-    def __init__(self, start: Attempt, agent: Answerer, evaluator: Evaluator | None, model: Model | str) -> None:
-        self.start = start
+    def __init__(
+        self, start: Attempt, agent: Answerer, evaluator: Evaluator | None, model: Model | str, pass_at: float
+    ) -> None:
+        self.start, self._env = start, _AnyAnswer(pass_at)
         self._agent, self._evaluator, self._model = agent, evaluator, model
         self.attempts: list[Attempt] = []
         self.lessons: list[str] = []
@@ -149,7 +160,7 @@ class _LivePlayer:
         loops.check_cancelled()
         if request.notes.lesson:
             self.lessons.append(request.notes.lesson)
-        episode = Episode(_AnyAnswer(), self._evaluator, self.start, request.notes)
+        episode = Episode(self._env, self._evaluator, self.start, request.notes)
         try:
             episode.play(lambda: lambda prompt, info: awaiting.resolve(self._agent(prompt)), request, number)
         finally:

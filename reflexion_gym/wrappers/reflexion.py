@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from reflexion_gym.core.episode import Episode, Step, check_evaluator, check_same_task, start_of
+from reflexion_gym.core.episode import Episode, Step, check_evaluator, check_same_task, check_scorable, start_of
 from reflexion_gym.core.errors import InputError, check_count
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.protocols import Evaluator, Memory, Model, Reflector
@@ -45,7 +45,8 @@ class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstruc
 
     Arguments:
         reflector: A model or its name, a function `(attempt) -> str`, or `None` for no reflection.
-        evaluator: `(attempt) -> Verdict | bool`. By default, the env's own judgement.
+        evaluator: `(attempt) -> Verdict | bool`, or a score that passes at the env's `pass_at`.
+            By default, the env's own judgement.
         memory: By default, the last three reflections on this task.
         max_trials: How many attempts a task gets.
         inject: Which of `reflections`, `last_attempt` and `feedback` the next trial is shown.
@@ -65,6 +66,7 @@ class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstruc
         self._inject = check_inject(inject)
         self._evaluator = RewardEvaluator() if evaluator is None else evaluator
         check_evaluator(self._evaluator)
+        check_scorable(env, self._evaluator)
         check_memory(memory)
         gym.utils.RecordConstructorArgs.__init__(
             self,

@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from reflexion_gym import InputError, Reply, TaskEnv
+from reflexion_gym import InputError, Reply, TaskEnv, Verdict
 
 
 def test_only_the_text_of_a_task_is_shown():
@@ -27,7 +27,32 @@ def test_only_a_full_score_is_a_success(score, reward):
     assert (got, info["success"], info["score"]) == (reward, bool(reward), score)
 
 
-@pytest.mark.parametrize("score", [None, "yes", 7, float("nan")])
+@pytest.mark.parametrize(
+    ("given", "passed", "score", "reason"),
+    [
+        (np.float32(0.7), True, 0.7, ""),
+        (0.69, False, 0.69, ""),
+        (Verdict(True), True, 1, ""),
+        (Verdict(False, 0.9, "Too rude."), False, 0.9, "Too rude."),
+    ],
+)
+def test_a_number_passes_at_the_mark_and_a_verdict_speaks_for_itself(given, passed, score, reason):
+    async def scorer(task, answer):
+        return given
+
+    env = TaskEnv(["q"], scorer, pass_at=0.7)
+    env.reset()
+    info = env.step("a")[-1]
+    assert (info["success"], info["score"], info["reason"]) == (passed, pytest.approx(score), reason)
+
+
+@pytest.mark.parametrize("pass_at", [0, 80, "0.5", None, float("nan")])
+def test_a_senseless_pass_mark_is_refused(pass_at):
+    with pytest.raises(InputError, match="pass_at"):
+        TaskEnv(["q"], pass_at=pass_at)
+
+
+@pytest.mark.parametrize("score", [None, "yes", 7, float("nan"), Verdict(True, 7), Verdict("no")])
 def test_a_senseless_score_is_an_error(score):
     env = TaskEnv(["q"], lambda task, answer: score)
     env.reset()

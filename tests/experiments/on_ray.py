@@ -8,7 +8,7 @@ from pathlib import Path
 
 import ray
 
-from reflexion_gym import compare
+from reflexion_gym import LLMJudge, TaskEnv, compare
 from reflexion_gym.cli import main
 from tests.endpoint import Endpoint
 from tests.experiments.quiz import gambler
@@ -37,6 +37,8 @@ def hints(task):
 
 
 def respond(body):
+    if body["model"] == "judge":
+        return "Verdict: PASS" if body["seed"] % 3 else "Verdict: FAIL"
     if len(endpoint.requests) == 30 and (workers := {int(p.name) for p in Path("pids").iterdir()} - {os.getpid()}):
         os.kill(workers.pop(), signal.SIGKILL)
         Path("killed").touch()
@@ -58,5 +60,8 @@ if __name__ == "__main__":
         options = "--env-arg size=20 --model any --agent mine:agent --trials 3 --ray auto --out ray --debug"
         status = main(["compare", env, "--arms", arms, *options.split()])
         Path("requests").write_text(str(len(endpoint.requests)))
+        for out, address in (("judged-local", None), ("judged-ray", "auto")):
+            judge = {"evaluator": LLMJudge(rubric=["a", "b"]), "evaluator_model": "judge"}
+            compare(TaskEnv(["x", "y", "z"]), model="any", trials=2, workers=1, ray=address, out=out, **judge)
         ray.shutdown()
     sys.exit(status)

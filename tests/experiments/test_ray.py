@@ -20,5 +20,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(need, tmp_path):
     subprocess.run(command, env=environment, cwd=ROOT, check=True)
     local, on_ray = (json.loads((tmp_path / name / "summary.json").read_text()) for name in ("local", "ray"))
     assert on_ray == local
+    judged = [json.loads((tmp_path / f"judged-{name}" / "summary.json").read_text()) for name in ("local", "ray")]
+    assert judged[0] == judged[1] and judged[0]["graded"]
     assert (tmp_path / "killed").exists()
     assert int((tmp_path / "requests").read_text()) == local["spent"]["calls"]

@@ -160,7 +160,7 @@ def test_should_stop_cuts_and_fails_the_trial():
     assert env.reset()[1]["feedback"] == "too slow"
 
 
-@pytest.mark.parametrize("answer", [None, 0.1, "FAIL", Verdict(None)])
+@pytest.mark.parametrize("answer", [None, "0.1", "FAIL", Verdict(None)])
 def test_an_evaluator_is_not_read_by_truthiness(answer):
     env = ReflexionWrapper(quiz(), None, evaluator=lambda attempt: answer)
     env.reset()

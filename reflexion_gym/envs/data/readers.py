@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.data.rows import DECODER, Row
 
@@ -17,12 +19,37 @@ _NOT_BLANK = re.compile(r"\S")
 
 def read_rows(path: Path) -> Iterator[Row]:
     """The rows of a JSON array, JSON Lines (either may be gzipped) or Parquet file."""
+    for number, record in enumerate(read_records(path, DECODER), 1):
+        yield Row.of(f"{path}, row {number}", record)
+
+
+def read_records(path: Path, decoder: json.JSONDecoder) -> Iterator[object]:
+    """The same, as the file has them."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the data file in it.")
-    records = _parquet(path) if path.suffix.lower() == ".parquet" else _json(path)
     with reading(path):
-        for number, record in enumerate(records, 1):
-            yield Row.of(f"{path}, row {number}", record)
+        yield from _parquet(path) if path.suffix.lower() == ".parquet" else _json(path, decoder)
+
+
+def frame_records(frame: Any) -> list[dict[str, Any]] | None:
+    """The rows of a pandas, Polars or Arrow table, which iterates over its columns. `None` for anything else."""
+    if hasattr(frame, "iterrows"):
+        if frame.index.name is not None and frame.index.name not in frame.columns:
+            frame = frame.reset_index()
+        if frame.columns.has_duplicates:
+            raise InputError(f"Two columns are called {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
+        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        return [{name: _listed(cell) for name, cell in row.items()} for row in rows]
+    if hasattr(frame, "to_dicts"):
+        return list(frame.to_dicts())
+    return list(frame.to_pylist()) if hasattr(frame, "to_pylist") else None
+
+
+def _listed(cell: Any) -> Any:
+    """pandas holds the lists of a Parquet file as arrays, at any depth."""
+    if isinstance(cell, dict):
+        return {name: _listed(each) for name, each in cell.items()}
+    return list(map(_listed, cell.tolist())) if isinstance(cell, np.ndarray) and cell.ndim else cell
 
 
 def stream_rows(name: str, lines: Iterable[bytes]) -> Iterator[Row]:
@@ -38,10 +65,12 @@ def stream_rows(name: str, lines: Iterable[bytes]) -> Iterator[Row]:
 
 
 def record_rows(records: Any) -> Iterator[Row]:
-    """The rows of a `datasets.Dataset`, or of a list of dicts."""
+    """The rows of a `datasets.Dataset`, a DataFrame or a list of dicts."""
+    if (rows := frame_records(records)) is not None:
+        records = rows
     if isinstance(records, Mapping) or not isinstance(records, Iterable):
         raise InputError(
-            f"data must be a path, a Dataset or a list of dicts, not a {type(records).__name__}. "
+            f"data must be a path, a Dataset, a DataFrame or a list of dicts, not a {type(records).__name__}. "
             "Of several splits, choose one, as in data['test']."
         )
     features = getattr(records, "features", None) or {}
@@ -68,13 +97,13 @@ def reading(path: object) -> Iterator[None]:
         raise InputError(f"{path} cannot be read ({error}). Check that it is whole and readable.") from None
 
 
-def _json(path: Path) -> Iterator[object]:
+def _json(path: Path, decoder: json.JSONDecoder) -> Iterator[object]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
         text = file.read()
     end = 0
     while start := _NOT_BLANK.search(text, end):
-        value, end = DECODER.raw_decode(text, start.start())
+        value, end = decoder.raw_decode(text, start.start())
         yield from value if isinstance(value, list) else [value]
 
 

@@ -21,11 +21,18 @@ HEADER_WITHIN = 50
 """Rows. Those above the header are taken for a title."""
 
 Columns = Mapping[str, str]
-"""The columns that make a row the header: each one's name, and a pattern for its spellings."""
+"""The columns that make a row the header: each one's name, and a pattern for its spellings.
+
+With none, the header is the first row that has several cells.
+"""
 Lines = list[tuple[int, list[Any]]]
 
 _UNREAD = (".xls", ".ods", ".csv.gz", ".tsv.gz", ".zip")
 _NUMBER_FORMAT = re.compile(r"(#,##)?(0+)(?:\.(0+))?(%?)")
+
+
+class NoHeaderError(InputError):
+    """No row names any of the columns that were looked for."""
 
 
 def is_table(path: Path) -> bool:
@@ -64,6 +71,8 @@ def _name(cell: object) -> str:
 
 
 def _is_header(cells: Sequence[object], columns: Columns) -> bool:
+    if not columns:
+        return sum(map(_filled, cells)) > 1
     return all(any(re.fullmatch(pattern, _name(cell)) for cell in cells) for pattern in columns.values())
 
 
@@ -76,7 +85,8 @@ def _no_header(path: Path, columns: Columns, rows: Sequence[Sequence[object]]) -
     ]
     if found:
         return InputError(f"{path}, row {found[0][0]}: the column {found[0][1][0]!r} is missing. Add or rename one.")
-    return InputError(f"{path} has no header. Add a row that names the columns {' and '.join(map(repr, columns))}.")
+    wanted = " and ".join(map(repr, columns)) or "(two or more)"
+    return NoHeaderError(f"{path} has no header. Add a row that names the columns {wanted}.")
 
 
 def _separated(path: Path, columns: Columns) -> Lines:
@@ -129,7 +139,9 @@ def _sheet(path: Path, columns: Columns) -> Lines:
 
 
 @dataclass(frozen=True)
-class _Unreadable:
+class Unreadable:
+    """A cell whose text we cannot know."""
+
     description: str
 
     def __str__(self) -> str:
@@ -140,13 +152,13 @@ def _shown(cell: Any) -> object:
     """What the spreadsheet shows. Where that depends on the locale, as for a date, the result is no `str`."""
     value = cell.value
     if cell.data_type == "e":
-        return _Unreadable(f"the error {value}")
+        return Unreadable(f"the error {value}")
     if isinstance(value, bool):
         return str(value).upper()
     if not isinstance(value, int | float) or cell.number_format in ("General", "@"):
         return value
     if not (form := _NUMBER_FORMAT.fullmatch(cell.number_format)):
-        return _Unreadable(f"{value} in the format {cell.number_format}")
+        return Unreadable(f"{value} in the format {cell.number_format}")
     thousands, whole, decimals, percent = form.groups("")
     width = len(whole) + len(decimals) + bool(decimals) + (value < 0)
     exact = Decimal(f"{value:.15g}") * (100 if percent else 1)

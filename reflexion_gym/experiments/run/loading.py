@@ -13,6 +13,7 @@ from typing import Any
 import gymnasium as gym
 
 from reflexion_gym.agents import AGENTS
+from reflexion_gym.core.declarations import with_model
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.core.prompts import PromptFolder
 from reflexion_gym.core.protocols import Agent, Env, Evaluator, Model
@@ -23,6 +24,7 @@ from reflexion_gym.methods.context import check_method
 from reflexion_gym.models.names import DefaultModel
 
 EnvSource = str | Env | Callable[..., Env]
+_FROM_RUN = ("prompts", "model", "seed")
 
 
 def env_class(env_id: str) -> Any:
@@ -94,19 +96,32 @@ def evaluator_factory(
     make = find("evaluator", source, EVALUATORS)
     if not callable(make):
         raise InputError(f"An evaluator is a function (attempt) -> bool or Verdict, not {make!r}.")
-    built_in = make in EVALUATORS.values()
-    _check_arguments("evaluator", make, arguments, strict=built_in)
-    parameters = inspect.signature(make).parameters
-    needed = {name for name, each in parameters.items() if each.default is each.empty and not _is_variadic(each)}
-    from_run = ("prompts", "model", "seed")
-    if built_in or isinstance(make, type) or ("model" in parameters and needed <= {*from_run, *arguments}):
-        wanted = [name for name in from_run if name in needed or _is_left_open(parameters.get(name))]
+    _check_arguments("evaluator", make, arguments, strict=make in EVALUATORS.values())
+    if (wanted := _wanted_from_run(make, arguments)) is not None:
         return lambda *values: make(
-            **{name: value for name, value in zip(from_run, values, strict=True) if name in wanted} | dict(arguments)
+            **{name: value for name, value in zip(_FROM_RUN, values, strict=True) if name in wanted} | dict(arguments)
         )
     if arguments:
         raise InputError("This evaluator is already made, so it takes no arguments. Give its class instead.")
-    return lambda prompts, model, seed: make
+    return lambda prompts, model, seed: with_model(make, model)
+
+
+def evaluator_takes(model: Model, source: object, arguments: Mapping[str, Any]) -> bool:
+    """Whether the evaluator would be given the run's `model`."""
+    make = find("evaluator", source, EVALUATORS)
+    if (wanted := _wanted_from_run(make, arguments)) is None:
+        return with_model(make, model) is not make
+    return "model" in wanted and "model" not in arguments
+
+
+def _wanted_from_run(make: Callable[..., Any], arguments: Mapping[str, Any]) -> list[str] | None:
+    """`None` if it is an evaluator already."""
+    parameters = inspect.signature(make).parameters
+    needed = {name for name, each in parameters.items() if each.default is each.empty and not _is_variadic(each)}
+    is_factory = "model" in parameters and needed <= {*_FROM_RUN, *arguments}
+    if make in EVALUATORS.values() or isinstance(make, type) or is_factory:
+        return [name for name in _FROM_RUN if name in needed or _is_left_open(parameters.get(name))]
+    return None
 
 
 def _is_variadic(parameter: inspect.Parameter) -> bool:

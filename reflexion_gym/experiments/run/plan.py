@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, knows_the_truth, shares_lessons
+from reflexion_gym.core.episode import check_scorable
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.prompts import Prompts, built_in
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.core.records import Completion, Message
+from reflexion_gym.experiments.run.loading import evaluator_takes
 from reflexion_gym.experiments.run.parts import Parts, name_of
 from reflexion_gym.experiments.run.recorder import Models
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
@@ -89,7 +91,13 @@ def make_plan(
     sampling = _sampling(model_args, temperatures)
     judge = models.of("evaluator")
     evaluator = parts.make_evaluator(_BeforeTheRun(_model_name(judge), judge), seeds[0])
+    if models.evaluator is not None and not evaluator_takes(judge, parts.evaluator, sources.evaluator_args):
+        raise InputError(
+            f"The evaluator {name_of(parts.evaluator)} would never ask --evaluator-model. Leave that out, or give an "
+            "evaluator that takes the run's model, such as 'judge' or a function of `model`."
+        )
     with parts.make_env() as env:
+        check_scorable(env, evaluator)
         hashes = choose_tasks(env, tasks)
         unjudged = [name for name, method in parts.methods.items() if not is_judged(method)]
         if unjudged and ends_on_success(env):

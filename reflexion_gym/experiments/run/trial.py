@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -13,6 +14,7 @@ from reflexion_gym.core.episode import CutShort, Episode, Request
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import Attempt, Reply, is_solved
+from reflexion_gym.evaluators import RewardEvaluator
 from reflexion_gym.experiments.run.parts import Parts
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
@@ -29,7 +31,7 @@ def play_trial(
         agent = _WatchedAgent(plan.parts, ending.enter_context(plan.agent_model(calls)))
         evaluator = None
         if judged:
-            evaluator = _WatchedEvaluator(plan.parts, ending.enter_context(plan.model("evaluator", calls)))
+            evaluator = _WatchedEvaluator(plan, ending.enter_context(plan.model("evaluator", calls)))
         episode = Episode(env, evaluator, start, request.notes)
         episode.play(agent.make, request, calls.trial)
     attempt = episode.attempt
@@ -111,9 +113,11 @@ class _WatchedAgent:
 
 
 class _WatchedEvaluator:
-    def __init__(self, parts: Parts, model: RecordedModel) -> None:
+    def __init__(self, plan: Plan, model: RecordedModel) -> None:
         self.model, calls = model, model.calls
-        evaluator: Evaluator = parts.make_evaluator(model, calls.job.seed)
+        evaluator: Evaluator = plan.parts.make_evaluator(model, calls.job.seed)
+        if plan.settings.began_in_format == 1 and type(evaluator) is RewardEvaluator:
+            evaluator = replace(evaluator, partial_credit=False)  # Such a run's reflector was told no partial score.
         if asks_once_per_task(evaluator):
             # Filed under the shared trial 1, its calls are answered from the store in every later trial.
             self.model.calls = calls.following(FIRST, 1)
