@@ -38,7 +38,7 @@ def hints(task):
 
 def respond(body):
     if body["model"] == "judge":
-        return "Verdict: PASS" if body["seed"] % 3 else "Verdict: FAIL"
+        return "Verdict: PASS" if "Criterion: a" in body["messages"][-1]["content"] else "Verdict: FAIL"
     if len(endpoint.requests) == 30 and (workers := {int(p.name) for p in Path("pids").iterdir()} - {os.getpid()}):
         os.kill(workers.pop(), signal.SIGKILL)
         Path("killed").touch()

@@ -21,6 +21,8 @@ async function load(number) {
 }
 
 function trialCards(trial) {
+  const { passed, score, feedback } = trial.verdict;
+  const partial = score > 0 && score < 1 ? `, score ${score.toFixed(2)}` : "";
   const card = element(
     "div",
     trial.failure ? "trial" : "trial solved",
@@ -30,7 +32,7 @@ function trialCards(trial) {
       element("pre", "action", step.trace && `${step.trace}\n`, step.action),
       element("pre", "", step.observation),
     ]),
-    element("pre", "muted", `Evaluator: ${trial.verdict.passed ? "passed" : "failed"}. ${trial.verdict.feedback}`),
+    element("pre", "muted", `Evaluator: ${passed ? "passed" : "failed"}${partial}. ${feedback}`),
   );
   const lesson = element("div", "lesson", element("h4", "", "Lesson"), element("pre", "", trial.lesson));
   return trial.lesson ? [lesson, card] : [card];

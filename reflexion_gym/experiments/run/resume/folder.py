@@ -6,7 +6,7 @@ import json
 import os
 import platform
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,15 +55,16 @@ def find(
 
     parts = load_parts(sources)
     # In format 1, `local` was another model, and an env's defaults were known only by its id.
-    first_parts = load_parts(sources, EnvDefaults()) if "env" in parts.users_own else parts
-    first_models = replace(
-        models, actor=_as_first_released(models.actor), reflector=_as_first_released(models.reflector)
-    )
-    if first_parts.defaults != parts.defaults or first_models != models:
-        earlier = found(first_parts, first_models)
-        stored = stored_settings(earlier.folder)
-        if stored and stored.began_in_format == 1 and stored.model == earlier.plan.settings.model:
-            return earlier
+    with suppress(InputError):  # A command that makes no sense under those began no run.
+        first_parts = load_parts(sources, EnvDefaults()) if "env" in parts.users_own else parts
+        first_models = replace(
+            models, actor=_as_first_released(models.actor), reflector=_as_first_released(models.reflector)
+        )
+        if first_parts.defaults != parts.defaults or first_models != models:
+            earlier = found(first_parts, first_models)
+            stored = stored_settings(earlier.folder)
+            if stored and stored.began_in_format == 1 and stored.model == earlier.plan.settings.model:
+                return earlier
     return found(parts, models)
 
 
