@@ -15,7 +15,7 @@ WRITERS = {
     "t.json": lambda path: path.write_text(json.dumps(ROWS)),
     "t.jsonl.gz": lambda path: FRAME.to_json(path, orient="records", lines=True),
     "t.parquet": FRAME.to_parquet,
-    "t.xlsx": lambda path: FRAME.assign(Answer=["Ulm", 7]).to_excel(path, index=False),
+    "t.xlsx": lambda path: FRAME.assign(Answer=[" Ulm\xa0", 7]).to_excel(path, index=False),
 }
 
 

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from functools import partial
 
 import gymnasium as gym
@@ -44,6 +46,16 @@ def test_scores_tell_what_pass_rates_cannot(tmp_path, capsys):
     for text in (capsys.readouterr().out, report(tmp_path).read_text()):
         assert "By mean score, reflexion scored higher than retry: +0.250" in text and "Mean score by trial" in text
     assert (tmp_path / "scores.svg").exists()
+
+
+def test_a_run_of_format_1_goes_on_telling_its_reflector_no_score(tmp_path):
+    run = partial(compare, TaskEnv(TASKS[:1], colours), model=ScriptedModel(painter), out=tmp_path)
+    run(trials=1)
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db, db:
+        db.execute("UPDATE settings SET value = '1' WHERE name = 'began_in_format'")
+        db.execute("DELETE FROM trials")
+        db.execute("DELETE FROM results")
+    assert run(trials=2)["arms"]["reflexion"]["mean_score_by_trial"] == [0.25, 0.25]
 
 
 def test_a_pass_or_fail_run_shows_no_scores(tmp_path, capsys):

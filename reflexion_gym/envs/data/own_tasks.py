@@ -97,13 +97,16 @@ def _from_file(path: Path, prompt: Prompt) -> Iterator[tuple[str, Any]]:
         columns = {prompt: re.escape(_folded(prompt))}
     try:
         for row in spreadsheets.read_table(path, columns):
-            # A workbook gives what the same sheet would give as CSV.
-            cells = {
-                name: f"{cell:.15g}" if isinstance(cell, int | float) else cell for name, cell in row.fields.items()
-            }
-            yield row.place, Fields(row.place, cells.items())
+            yield row.place, Fields(row.place, ((name, _cell(cell)) for name, cell in row.fields.items()))
     except spreadsheets.NoHeaderError as error:
         raise InputError(f"{error} If it has a header: {_NAME_IT.lower()}") from None
+
+
+def _cell(cell: object) -> object:
+    """A workbook gives what its CSV would. Spaces around a value are a slip, but in several lines they may be code."""
+    if isinstance(cell, int | float):
+        return f"{cell:.15g}"
+    return cell.strip() if isinstance(cell, str) and "\n" not in cell else cell
 
 
 def _text(place: str, task: Any, prompt: Prompt) -> str:
