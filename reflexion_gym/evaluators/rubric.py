@@ -60,7 +60,7 @@ def grade(
                     f"{again.text!r:.100}{', cut off' * again.truncated}. Use another judge, or allow it more tokens."
                 )
         if not met:
-            missed[criterion] = " ".join(_VERDICT.sub("", reply.text).split()).strip(" *_#`")
+            missed[criterion] = " ".join(_VERDICT.sub("", reply.text).split()).strip(" *_#`").replace(":**", ":")
     score = math.fsum(weight for each, weight in weights.items() if each not in missed) / math.fsum(weights.values())
     if not missed:
         return Grade(True, 1.0, "It meets every criterion.")

@@ -85,6 +85,8 @@ def notes(summary: Summary) -> Iterator[str]:
         )
     spent = summary["spent"]
     price = summary["prices"]["actor"]
+    if any(each != price for each in summary["prices"].values()):
+        price = None  # One model's rates would not explain the sum.
     rates = f" (${price[0]:g} in and ${price[1]:g} out per million)" if price and any(price) else ""
     rates = _PRICED.get(summary["price_sources"]["actor"], "{}").format(rates)
     yield (
