@@ -75,7 +75,8 @@ class LocalModel:
         return self._ask(lambda client: client.complete(messages, **{"max_tokens": MAX_TOKENS, **sampling}))
 
     def forward(self, request: Forwarded, on_event: OnEvent | None = None) -> Completion:
-        if not {*request.rest, *request.controlled} & {request.wire.LIMIT, "max_completion_tokens"}:
+        given = {**request.rest, **request.controlled}
+        if not (given.get(request.wire.LIMIT) or given.get("max_completion_tokens")):
             request = replace(request, controlled={**request.controlled, request.wire.LIMIT: MAX_TOKENS})
         return self._ask(lambda client: client.forward(request, on_event))
 
@@ -108,9 +109,8 @@ class LocalModel:
                 from reflexion_gym.models.weights import fetch
 
                 weights = self._source if isinstance(self._source, Path) else fetch(self._source)
-                # SmolLM3 thinks unless told not to, which on a CPU takes minutes a call.
-                no_thinking = self._source == DEFAULT_SOURCE
-                _servers[self._key] = Server(self.name, weights, self.context, self.slots, no_thinking)
+                is_smollm = self._source == DEFAULT_SOURCE
+                _servers[self._key] = Server(self.name, weights, self.context, self.slots, is_smollm)
             return _servers[self._key]
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""The child process: `serve.py WEIGHTS CONTEXT SLOTS THINKING` prints its URL and serves until stdin closes.
+"""The child process: `serve.py WEIGHTS CONTEXT SLOTS THINKING TEMPLATE` prints its URL and serves until stdin closes.
 
 It is run by path, so that it loads llama.cpp and nothing of ours.
 """
@@ -8,7 +8,7 @@ import sys
 import threading
 
 
-def main(weights: str, context: str, slots: str, thinking: str) -> None:
+def main(weights: str, context: str, slots: str, thinking: str, template: str) -> None:
     watcher = threading.Thread(target=_exit_with_parent, daemon=True)
     watcher.start()
     # From here on, whatever llama.cpp prints goes to the log.
@@ -24,6 +24,7 @@ def main(weights: str, context: str, slots: str, thinking: str) -> None:
     params.api_keys = [os.environ["LLAMA_API_KEY"]]
     params.ui = False
     params.warmup = False
+    params.chat_template = template  # If it is empty, the file's own is used.
     if thinking == "off":
         params.default_template_kwargs = {"enable_thinking": "false"}
     params.n_ctx = int(context) * int(slots)

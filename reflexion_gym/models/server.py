@@ -7,27 +7,14 @@ import socket
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from reflexion_gym.core.credentials import is_secret
 from reflexion_gym.core.errors import ModelError
-from reflexion_gym.models.answers import Answer
 from reflexion_gym.models.client import OpenAIModel
 from reflexion_gym.models.providers import LOCAL, VARIABLES
-
-
-class _NoThinkingClient(OpenAIModel):
-    """llama.cpp returns the line break that ends the template's empty thinking, as if the model had written it.
-
-    It has to go before the reply is cut at `stop`, or stopping at a line break would leave nothing.
-    """
-
-    def _ask(self, *arguments: Any, **options: Any) -> tuple[Answer, dict[str, Any]]:
-        answer, sent = super()._ask(*arguments, **options)
-        return replace(answer, text=answer.text.removeprefix("\n")), sent
+from reflexion_gym.models.smollm import SmolLMClient, chat_template, with_tool_calls
 
 
 class Server:
@@ -37,17 +24,19 @@ class Server:
     or as a multiprocessing worker, which runs no exit handlers.
     """
 
-    def __init__(self, name: str, weights: Path, context: int, slots: int, no_thinking: bool) -> None:
+    def __init__(self, name: str, weights: Path, context: int, slots: int, is_smollm: bool) -> None:
         # Other users of this machine, and web pages, can reach loopback too.
         key = secrets.token_hex(16)
         environment = {
             k: v for k, v in os.environ.items() if not (k.startswith("OPENAI_") or k in VARIABLES or is_secret(k))
         }
-        thinking = "off" if no_thinking else "auto"
+        # SmolLM3 thinks unless told not to, which on a CPU takes minutes a call.
+        thinking, template = ("off", with_tool_calls(chat_template(weights))) if is_smollm else ("auto", "")
+        arguments = weights, context, slots, thinking, template
         self._owner = os.getpid()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the server)
         self._process = subprocess.Popen(
-            [sys.executable, str(Path(__file__).with_name("serve.py")), *map(str, (weights, context, slots, thinking))],
+            [sys.executable, str(Path(__file__).with_name("serve.py")), *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -72,7 +61,7 @@ class Server:
         except BaseException:
             self._stop()
             raise
-        client = _NoThinkingClient if no_thinking else OpenAIModel
+        client = SmolLMClient if is_smollm else OpenAIModel
         self.client = client(name, provider=LOCAL, base_url=f"{self._url}/v1", api_key=key, timeout=None, max_retries=1)
 
     def is_listening(self) -> bool:
