@@ -33,7 +33,23 @@ async def in_thread(function: Callable[[], T]) -> T:
 
     The loop's pool has few threads, and they would all be waiting for agents that may need one themselves.
     """
-    caller, result = _Caller(asyncio.get_running_loop()), concurrent.futures.Future[T]()
+    caller = _Caller(asyncio.get_running_loop())
+    try:
+        return await asyncio.wrap_future(_start(function, caller))
+    except asyncio.CancelledError:
+        caller.cancelled = True
+        for future in caller.pending:
+            future.cancel()
+        raise
+
+
+def outside_loop(function: Callable[[], T]) -> T:
+    """Calls it where no loop is running. In a notebook one is, and a part that starts its own would fail there."""
+    return _start(function, None).result() if asyncio._get_running_loop() else function()
+
+
+def _start(function: Callable[[], T], caller: _Caller | None) -> concurrent.futures.Future[T]:
+    result = concurrent.futures.Future[T]()
     result.set_running_or_notify_cancel()
 
     def work() -> None:
@@ -44,13 +60,7 @@ async def in_thread(function: Callable[[], T]) -> T:
             result.set_exception(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    try:
-        return await asyncio.wrap_future(result)
-    except asyncio.CancelledError:
-        caller.cancelled = True
-        for future in caller.pending:
-            future.cancel()
-        raise
+    return result
 
 
 def check_cancelled() -> None:

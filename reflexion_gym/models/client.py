@@ -172,6 +172,9 @@ class OpenAIModel:
             result = read(response.status, response.headers, address.without_echoed_key(response.text), droppable, wire)
         if passed_on and isinstance(result, Failure):  # The agent has read some of it, so no other can take its place.
             raise address.error(result, timeout=self.timeout)
+        if isinstance(result, Failure) and result.kind == "missing" and request.protocol != "chat":
+            fix = f"Check the model's name, and that the provider serves {wire.PATH}, which your client uses."
+            raise address.error(result, f"{fix} If it does not, have your client use Chat Completions.")
         return result
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ import json
 import os
 import secrets
 import threading
+import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -37,6 +38,7 @@ class Access:
     def __init__(self, answer: Answerer) -> None:
         with lock(_server):
             self._server = _server(os.getpid())
+            _bypass_proxies()
         self.base_url, self.api_key = f"{self._server.origin}/v1", f"trial-{secrets.token_urlsafe(24)}"
         self._answer, self._in_flight, self._change = answer, 0, threading.Condition()
         self._server.accesses[self.api_key] = self
@@ -136,6 +138,14 @@ class _Server:
 @functools.cache
 def _server(pid: int) -> _Server:
     return contextvars.Context().run(_Server)  # It outlives the trial that first needs it, and so must its context.
+
+
+def _bypass_proxies() -> None:
+    """The agent's client would send its requests, and the key, to the proxy that the environment names."""
+    proxies = urllib.request.getproxies_environment()
+    exempt = proxies.get("no", "")
+    if proxies.keys() & {"http", "all"} and not {"*", "127.0.0.1"} & set(exempt.replace(",", " ").split()):
+        os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")  # This spelling wins over NO_PROXY.
 
 
 def _caught(access: Access, request: Forwarded, on_event: OnEvent | None) -> Completion | BaseException:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import threading
 import uuid
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ from reflexion_gym import Completion, ModelError, OpenAIModel, ScriptedModel, co
 from reflexion_gym.models.wire import WIRES, chat, sse
 from tests.endpoint import Endpoint, Raw, Stream, error, in_turn, reply
 from tests.experiments.quiz import gambler, learner, quiz
+from tests.three_protocols import Provider, Use
 
 CALL = chat.tool_call("call_1", "weigh", '{"item": "bolt"}')
 
@@ -207,6 +209,51 @@ def test_async_parts_play_side_by_side_from_a_running_loop(tmp_path):
     summary = asyncio.run(notebook())
     assert summary["arms"]["reflexion"]["solved_by_trial"] == [1, 3]
     assert summary["spent"]["tokens"] > 0
+
+
+def test_an_agent_that_starts_its_own_loop_is_resumed_and_replayed_from_a_running_one(tmp_path):
+    def agent(model):
+        return lambda observation, info: asyncio.run(asyncio.sleep(0, asking()(model)(observation, info)))
+
+    async def notebook():
+        for tasks in (1, 2):
+            summary = compare(quiz, model=ScriptedModel(learner), agent=agent, tasks=tasks, trials=1, out=tmp_path)
+        assert (summary["errors"], summary["unchecked"], summary["spent"]["calls"]) == ({}, [], 2)
+        assert replay(tmp_path, env=quiz, agent=agent) == summary
+
+    asyncio.run(notebook())
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY", "ALL_PROXY"])
+def test_the_agents_client_does_not_go_through_a_proxy(endpoint, tmp_path, monkeypatch, variable):
+    for name in ("http_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.setenv(name, "")  # So that it is put back afterwards.
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("NO_PROXY", "wiki.example")
+    with Endpoint(lambda body: Raw(502)) as proxy:
+        monkeypatch.setenv(variable, proxy.origin)
+        once(lambda model: asking()(model)("Hi", {}), tmp_path)
+    assert (len(proxy.requests), len(endpoint.requests)) == (0, 1)
+    assert os.environ["no_proxy"] == "wiki.example,127.0.0.1"
+
+
+def test_a_provider_that_lacks_the_clients_protocol_is_named_as_the_cause(endpoint, tmp_path):
+    endpoint.respond = lambda body: Raw(404, "Not Found")
+    with pytest.raises(ModelError, match=r"serves /responses, which your client uses.*Chat Completions"):
+        once(lambda model: post(model, "/responses", {"input": "Hi"}).reason, tmp_path)
+
+
+def test_equal_results_are_all_traced_when_the_provider_keeps_the_conversation(endpoint, tmp_path):
+    def play(model):
+        request = {"input": "Weigh both."}
+        while (item := (answer := post(model, "/responses", request).json())["output"][0])["type"] == "function_call":
+            result = {"type": "function_call_output", "call_id": item["call_id"], "output": "3 g"}
+            request = {"input": [result], "previous_response_id": answer["id"]}
+
+    Provider(endpoint, in_turn(Use("weigh", {}), Use("weigh", {}), "right"))
+    once(play, tmp_path)
+    trace = json.loads(export(tmp_path, format="jsonl")[1].read_text().splitlines()[0])["trace"]
+    assert trace.splitlines() == ["Tool call: weigh({})", "Tool result: 3 g"] * 2
 
 
 def test_an_evaluators_own_client_is_charged_to_the_evaluator(endpoint, tmp_path):

@@ -13,15 +13,17 @@ class ToolTrace:
 
     def __init__(self) -> None:
         self._lines: list[str] = []
-        self._seen: set[tuple[int, str]] = set()
+        self._seen: set[tuple[int, str, str]] = set()
         self._waiting = 0
         """Tool calls that have no result yet. Without one, a result is part of an example in the prompt."""
 
     def add(self, messages: Sequence[Message], completion: Completion) -> None:
         results = [
-            (place, text_of(each.get("content"))) for place, each in enumerate(messages) if each.get("role") == "tool"
+            (place, str(each.get("tool_call_id")), text_of(each.get("content")))
+            for place, each in enumerate(messages)
+            if each.get("role") == "tool"
         ]
-        new = [text for place, text in results if (place, text) not in self._seen]
+        new = [each[-1] for each in results if each not in self._seen]
         self._seen.update(results)
         for text in new[max(len(new) - self._waiting, 0) :]:
             self._lines.append(f"Tool result: {_shortened(text)}")

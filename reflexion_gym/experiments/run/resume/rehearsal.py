@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from reflexion_gym.core import spending
 from reflexion_gym.core.episode import CutShort, Request
+from reflexion_gym.core.loops import outside_loop
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import Completion
 from reflexion_gym.experiments.run.job import RecordingPlayer, TaskResetter
@@ -52,6 +53,9 @@ class Rehearsal:
 
     def play(self, env: Env) -> None:
         """Raises `Mismatch`, `spending.Forbidden`, or whatever a part raises."""
+        outside_loop(lambda: self._play(env))
+
+    def _play(self, env: Env) -> None:
         parts = replace(self.plan.parts, make_agent=self._make_agent, make_evaluator=self._make_evaluator)
         resetter, history = TaskResetter(env, self.job), self.history(self.job)
         with spending.forbidden():
