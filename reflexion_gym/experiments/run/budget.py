@@ -1,14 +1,17 @@
 """`--budget`: a limit on all that a run folder has spent."""
 
+import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.experiments.analysis.prices import Price, dollars, tokens
-from reflexion_gym.experiments.store.records import Usage
+from reflexion_gym.experiments.store.records import TOKEN_LIMITS, Call, Usage, plain
 
 _AMOUNT = re.compile(r"(\$?)(\d+(?:,\d{3})*\.?\d*(?:e\d+)?|\.\d+)([km]?)(usd|dollars?|\$|tokens?|)")
+_UNLIMITED_REPLY = 16_384
+"""The tokens that are set aside for a reply with no limit."""
 
 
 class BudgetSpentError(ReflexionGymError):
@@ -31,7 +34,7 @@ class Budget:
 
     def charge(self, usage: Iterable[Usage]) -> None:
         for each in usage:
-            cost = tokens([each]) if self._in_tokens else dollars([each], self._prices)
+            cost = self._cost(each)
             self._spent += cost
             self._dearest = max(self._dearest or 0, cost)
 
@@ -45,8 +48,18 @@ class Budget:
         if self._spent >= self._limit:
             raise BudgetSpentError(f"The budget of {self._text} is spent. To go on, run again with a larger one.")
 
-    def has_room(self, in_flight: int) -> bool:
-        """Whether one more call fits if each is as dear as the dearest so far. So calls go singly near the end."""
-        if self._dearest is None or not in_flight:
-            return not in_flight
-        return self._spent + (in_flight + 1) * self._dearest <= self._limit
+    def worst_case(self, call: Call) -> float:
+        """What to set aside while `call` is in flight. No token is shorter than a byte."""
+        asked = {**call.rest, **call.sampling}
+        limit = next((asked[name] for name in TOKEN_LIMITS if isinstance(asked.get(name), int)), _UNLIMITED_REPLY)
+        replies = asked["n"] if isinstance(asked.get("n"), int) else 1
+        read = len(json.dumps([call.messages, asked], ensure_ascii=False, default=plain).encode(errors="replace"))
+        return max(self._cost(Usage(call.key.role, read, limit * replies)), self._dearest or 0)
+
+    def has_room(self, set_aside: Collection[float]) -> bool:
+        """Whether something is left even if the calls in flight cost their worst. So only the last call overshoots."""
+        # The first goes alone: it shows whether the endpoint counts tokens, and what its template adds.
+        return not set_aside or (self._dearest is not None and self._spent + sum(set_aside) < self._limit)
+
+    def _cost(self, usage: Usage) -> float:
+        return tokens([usage]) if self._in_tokens else dollars([usage], self._prices)

@@ -23,6 +23,8 @@ from reflexion_gym.experiments.run.tasks import task_hash
 from reflexion_gym.experiments.store.records import Call, Job
 
 _DEATHS_PER_JOB = 3
+_HUNG = 64
+"""A job that has timed out keeps one of its actor's threads."""
 
 
 class _RemoteWorker:
@@ -89,7 +91,7 @@ class Hosts:
 
     def __init__(self, ray: Any, plan: Plan, hashes: Mapping[str, str], workers: int) -> None:
         self._ray, self._hashes = ray, hashes
-        actor = ray.remote(num_cpus=1, max_concurrency=workers + 1, scheduling_strategy="SPREAD")(_Host)
+        actor = ray.remote(num_cpus=1, max_concurrency=workers + _HUNG, scheduling_strategy="SPREAD")(_Host)
         self._start = partial(actor.remote, plan)
         self._workers = itertools.count()
         self._lock = threading.Lock()

@@ -10,7 +10,7 @@ from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.core.records import Completion
 from reflexion_gym.experiments.run.budget import Budget
-from reflexion_gym.experiments.store.records import Call, History, Job, Record, Usage
+from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Record, Usage
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.models.forwarding import Forwarded, OnEvent, complete, forward
 
@@ -63,7 +63,9 @@ class StoreRecorder:
         self.store, self.models, self.workers, self._budget = store, models, workers, budget
         self._show = show
         self.stopped_by: BaseException | None = None
-        self.calls = self._in_flight = 0
+        self.calls = 0
+        self._in_flight: dict[tuple[Job, CallKey], float] = {}
+        """With what the budget has set aside for each."""
         self._change = threading.Condition()
         if budget:
             budget.charge(store.usage())
@@ -76,7 +78,7 @@ class StoreRecorder:
             raise Stopped
 
     def ask(self, job: Job, call: Call, on_event: OnEvent | None) -> Completion | None:
-        self._admit()
+        self._admit(job, call)
         completion = None
         try:
             try:
@@ -91,7 +93,7 @@ class StoreRecorder:
             return completion
         finally:
             with self._change:
-                self._in_flight -= 1
+                self._in_flight.pop((job, call.key), None)
                 self.calls += completion is not None
                 if self._budget and completion:
                     self._budget.charge([Usage.of(call.key.role, completion)])
@@ -111,7 +113,13 @@ class StoreRecorder:
             self.stopped_by = self.stopped_by or reason
             self._change.notify_all()
 
-    def _admit(self) -> None:
+    def forget_calls(self, job: Job) -> None:
+        """Those in flight may never end, and must not keep other jobs waiting."""
+        with self._change:
+            self._in_flight = {key: cost for key, cost in self._in_flight.items() if key[0] != job}
+            self._change.notify_all()
+
+    def _admit(self, job: Job, call: Call) -> None:
         with self._change:
             while self.stopped_by is None:
                 if self._budget:
@@ -120,8 +128,9 @@ class StoreRecorder:
                     except ReflexionGymError as error:
                         self.stop(error)
                         break
-                if self._in_flight < self.workers and (not self._budget or self._budget.has_room(self._in_flight)):
-                    self._in_flight += 1
+                set_aside = self._in_flight.values()
+                if len(set_aside) < self.workers and (not self._budget or self._budget.has_room(set_aside)):
+                    self._in_flight[job, call.key] = self._budget.worst_case(call) if self._budget else 0
                     return
                 self._change.wait()
         raise Stopped

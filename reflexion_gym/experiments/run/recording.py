@@ -11,7 +11,7 @@ from reflexion_gym.core.errors import ContextOverflowError, RejectedError
 from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.experiments.run.recorder import Recorder
 from reflexion_gym.experiments.run.traces import ToolTrace
-from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Usage, digest
+from reflexion_gym.experiments.store.records import TOKEN_LIMITS, Call, CallKey, History, Job, Usage, digest
 from reflexion_gym.models.forwarding import Forwarded, OnEvent
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _LABELS = ("user", "safety_identifier", "metadata", "prompt_cache_key")
 """Fields that change from run to run and not the reply."""
 _IDS = ("id", "tool_call_id", "call_id", "tool_use_id")
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Calls:
@@ -152,10 +151,10 @@ class RecordedModel:
         return self._access
 
     def _forward(self, request: Forwarded, on_event: OnEvent | None) -> Completion:
-        controlled = {request.wire.LIMIT if name in _LIMITS else name: value for name, value in self.sampling.items()}
+        controlled = {request.wire.LIMIT if name in TOKEN_LIMITS else name: value for name, value in self.sampling.items()}
         if request.rest.get("temperature") is None:
             controlled.setdefault("temperature", self.temperature)
-        replaced = {*controlled, *_LIMITS * (request.wire.LIMIT in controlled)}
+        replaced = {*controlled, *TOKEN_LIMITS * (request.wire.LIMIT in controlled)}
         rest = {name: value for name, value in request.rest.items() if name not in replaced}
         if request.protocol == "chat" and rest.get("stream"):
             controlled["stream_options"] = {**(rest.pop("stream_options", None) or {}), "include_usage": True}

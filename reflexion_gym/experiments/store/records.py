@@ -17,6 +17,7 @@ FIRST = "first"
 """The arm under which the shared trial 1 is stored."""
 ROLES = ("actor", "reflector", "evaluator")
 """Those of every run. A method may name more."""
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Job(NamedTuple):
