@@ -47,6 +47,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--price", metavar="IN,OUT", help="dollars per million tokens (default: the list price, if known)")
     add("--reflector-price", metavar="IN,OUT", help="the same for --reflector-model")
     add("--evaluator-price", metavar="IN,OUT", help="the same for --evaluator-model")
+    add("--grader", metavar="MODEL", help="after the run, also grades the answers to questions by meaning")
+    add("--grader-price", metavar="IN,OUT", help="as --price, for --grader")
+    add("--max-steps", type=int, metavar="N", help="ends an attempt (default: the env's own limit, or else 200)")
+    add("--task-timeout", type=float, metavar="SECONDS", help="gives up on a task whose arms together take longer")
+    add("--stop-when-decided", action="store_true", help="ends the run once its result is clear")
+    add("--equal-budget", action="store_true", help="lets retry go on until it has spent what the dearest arm did")
+    add("--dry-run", action="store_true", help="plays and keeps a few tasks, and estimates the cost and time of all")
     add("--learn", metavar="DB", help="adds the run's lessons to this memory: a file, or a postgresql:// URL")
     add("--recall", metavar="DB", help="adds the arm recall, which reads this memory and adds nothing to it")
     add("--recall-arg", dest="recall_args", action=Pairs, metavar="K=V", help="an argument of SimilarityMemory")
@@ -62,4 +69,4 @@ def _compare(**arguments: Any) -> int:
 
 
 def exit_status(summary: dict[str, Any]) -> int:
-    return 1 if summary["errors"] or summary["unfinished"] else 0
+    return 1 if summary["errors"] or (summary["unfinished"] and "estimate" not in summary) else 0

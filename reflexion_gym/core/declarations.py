@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
+import gymnasium as gym
+
 from reflexion_gym.core.protocols import Env, Model
+from reflexion_gym.core.records import AnswerKey
 
 T = TypeVar("T")
 
@@ -60,6 +63,20 @@ def knows_the_truth(env: Env) -> bool:
 def passing_score(env: Env) -> float:
     """The least score that passes, where an evaluator gives only a score."""
     return float(getattr(env.unwrapped, "pass_at", 1.0))
+
+
+def limits_steps(env: Env) -> bool:
+    """An episode ends after some number of steps, by the env's own `max_steps` or by a `TimeLimit` around it."""
+    if isinstance(env, gym.Wrapper):
+        return isinstance(env, gym.wrappers.TimeLimit) or limits_steps(env.env)
+    return getattr(env, "max_steps", None) is not None
+
+
+def right_answers(env: Env, task_id: str) -> AnswerKey | None:
+    """For a question with a known answer. Only a grader gets these, after the run."""
+    read = getattr(env.unwrapped, "answer_key", None)
+    key = read(task_id) if callable(read) else None
+    return key and AnswerKey(str(key[0]), tuple(map(str, key[1])))
 
 
 def submitted_answer(env: Env) -> str | None:

@@ -13,7 +13,8 @@ from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import UNJUDGED, Attempt, Verdict
 
-CONTEXT_LIMIT = "context limit"
+CONTEXT_LIMIT, OUTPUT_LIMIT, FILTERED = "context limit", "output limit", "filtered"
+"""The classes of failure in which the model never got to answer."""
 
 Step = tuple[str, SupportsFloat, bool, bool, dict[str, Any]]
 

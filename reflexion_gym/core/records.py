@@ -121,6 +121,14 @@ class Attempt:
         return "\n".join(lines)
 
 
+@dataclass(frozen=True)
+class AnswerKey:
+    """A question, and the answers that count as right."""
+
+    question: str
+    answers: tuple[str, ...]
+
+
 def merit(attempt: Attempt) -> tuple[bool, float]:
     """Sorts attempts by what their evaluator thought of them."""
     return attempt.passed, attempt.verdict.score if attempt.verdict else float("-inf")

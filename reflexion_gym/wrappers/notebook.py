@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from reflexion_gym.core.awaiting import resolve
-from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.errors import ContextOverflowError, InputError
 from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.protocols import Memory, Model, Reflector
 from reflexion_gym.core.records import Attempt
@@ -37,7 +37,11 @@ class Notebook:
         """On the attempt that was last observed. A second call, after something else has failed, pays nothing."""
         if self._reflector is None or self._lesson is not None:
             return
-        reflection: object = resolve(self._reflector(attempt))
+        try:
+            reflection: object = resolve(self._reflector(attempt))
+        except ContextOverflowError:
+            self._lesson = ""  # It was asked for, and asking again cannot help.
+            raise
         if not isinstance(reflection, str):
             raise TypeError(f"A reflector must return a str, not {type(reflection).__name__}.")
         self._lesson = reflection.strip()

@@ -65,6 +65,10 @@ class HotpotCoTEnv(TextEnv[Question]):
                     "Use HotPotQA's distractor setting, not fullwiki."
                 )
 
+    def answer_key(self, task_id: str) -> tuple[str, tuple[str, ...]]:
+        question = self.tasks.get(task_id)
+        return question.text, question.answers
+
     def _begin(self, task: Question) -> str:
         self._question, self._f1 = task, 0.0
         pages = task.pages if self.context != "none" else ()

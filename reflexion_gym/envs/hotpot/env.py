@@ -70,6 +70,10 @@ class HotpotEnv(TextEnv[Question]):
         digest = getattr(self._shared, "digest", None)
         return (super().content(task_id), digest) if digest else super().content(task_id)
 
+    def answer_key(self, task_id: str) -> tuple[str, tuple[str, ...]]:
+        question = self.tasks.get(task_id)
+        return question.text, question.answers
+
     def _begin(self, task: Question) -> str:
         self._question = task
         self._wiki = self._shared or Paragraphs(task.pages)

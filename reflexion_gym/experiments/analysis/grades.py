@@ -1,10 +1,9 @@
-"""Which number is a run's score from 0 to 1, and what the scores say."""
+"""Which number is a run's score from 0 to 1."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from reflexion_gym.experiments.analysis.results import Results, Score
-from reflexion_gym.experiments.analysis.verdict import ALPHA
 
 _ROUNDING = 1e-9
 """Ten rewards of 0.1 need not add up to exactly 1."""
@@ -40,19 +39,3 @@ def _reward(score: Score) -> float:
 
 def _solved(score: Score) -> float:
     return float(score.solved)
-
-
-def score_findings(summary: Mapping[str, Any]) -> Iterator[str]:
-    """A sentence for each comparison, to stand under the verdict, which is about the share of tasks solved."""
-    for each in summary["comparisons"] if summary["graded"] else ():
-        arm, baseline = each["arm"], each["baseline"]
-        if each["score_p_holm"] < ALPHA:
-            claim = f"{arm} scored {'higher' if each['score_difference'] > 0 else 'lower'} than {baseline}"
-        else:
-            claim = f"these tasks do not tell {arm} from {baseline}"
-        yield f"By mean score, {claim}: {score_gap(each)}, p = {each['score_p_holm']:.2g}."
-
-
-def score_gap(comparison: Mapping[str, Any]) -> str:
-    low, high = comparison["score_interval"]
-    return f"{comparison['score_difference']:+.3f} (95% interval {low:+.3f} to {high:+.3f})"

@@ -109,6 +109,7 @@ _SAME_AS_NONE = {
 def experiment_of(summary: Mapping[str, Any]) -> Experiment | None:
     """The one that a run repeats, on every one of its tasks and with nothing changed but the model and sampling."""
     changed = any(summary[name] for name in ("data", "prompts", "agent_args", "evaluator_args", "errors", "unfinished"))
+    changed |= any(summary[name] for name in ("max_steps", "equal_budget", "stopped_early"))
     if changed or summary["evaluator_model"] or summary["model"] != summary["reflector_model"]:
         return None
     env_args = {name: value for name, value in summary["env_args"].items() if value not in _SAME_AS_NONE.get(name, ())}

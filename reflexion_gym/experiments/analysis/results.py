@@ -1,9 +1,11 @@
 """A run's results, read from its store."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from reflexion_gym.experiments.store.records import History, Job, Trial, Usage
+from reflexion_gym.experiments.analysis.conduct import Conduct
+from reflexion_gym.experiments.store.records import History, Job, Round, Trial, Usage, grader_arm
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import Store
 
@@ -18,23 +20,12 @@ class Score:
     grade: float | None = None
     """The env's `info["score"]`, or the evaluator's score where the env knows no right answers."""
     reward: float = 0.0
+    right_in_meaning: bool | None = None
+    """`None` if a grader would have to say, and has not."""
 
     @property
     def solved(self) -> bool:
         return not self.failure
-
-
-@dataclass
-class Conduct:
-    """What an arm did, over all the scored tasks."""
-
-    notes: int = 0
-    """How many its method asked for."""
-    differs_at_once: bool = False
-    """Its first round is more than the shared trial 1."""
-    has_extra_attempts: bool = False
-    """It finished more than one in some round."""
-    refused: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -48,10 +39,16 @@ class Results:
     paid: list[Usage]
     """Every call of the run once, scored or not."""
     conduct: dict[str, Conduct]
+    attempts: Counter[str]
+    """Every attempt at a scored task once, by its class of failure."""
 
     def runs(self, arm: str) -> Iterator[list[Score]]:
         """An arm's rounds on each task under each seed."""
         return (arms[arm] for seeds in self.scores.values() for arms in seeds)
+
+    def latest(self, arm: str, trial: int) -> list[Score]:
+        """What an arm stood by after that trial, on each task under each seed."""
+        return [scores[:trial][-1] for scores in self.runs(arm)]
 
 
 def arm_trials(store: Store, settings: Settings, job: Job) -> dict[str, list[Trial]]:
@@ -64,35 +61,43 @@ def _is_finished(settings: Settings, history: History) -> bool:
     return all(arm in history.results and history.results[arm].trials == settings.trials for arm in settings.arms)
 
 
-def _score(settings: Settings, trial: Trial, usage: tuple[Usage, ...]) -> Score:
+def _score(settings: Settings, trial: Trial, usage: tuple[Usage, ...], grades: Mapping[str, bool | None]) -> Score:
     verdict = trial.verdict
+    meant = trial.solved or (grades.get(trial.submitted) if trial.submitted else False)
     if not trial.finished:
-        return Score(trial.failure, verdict.passed, usage, reward=float(trial.solved))
+        return Score(trial.failure, verdict.passed, usage, reward=float(trial.solved), right_in_meaning=meant)
     grade = (verdict.score or float(verdict.passed)) if settings.scored_by_evaluator else trial.scores.get("score")
-    return Score(trial.failure, verdict.passed, usage, grade, trial.reward)
+    return Score(trial.failure, verdict.passed, usage, grade, trial.reward, meant)
 
 
-def _scores(settings: Settings, history: History, arm: str, conduct: Conduct) -> list[Score]:
-    result, trials = history.results[arm], history.of(arm)
-    conduct.notes += sum(trial.lesson is not None for trial in trials)
-    conduct.differs_at_once |= not result.shares_first or result.rounds[0].attempt > 1
-    conduct.has_extra_attempts |= sum(trial.finished for trial in trials) > len(result.rounds)
-    conduct.refused.update(result.refused)
-    return [_score(settings, trials[each.attempt - 1], each.usage) for each in result.rounds]
+def _scores(results: Results, history: History, arm: str, grades: Mapping[str, bool | None]) -> list[Score]:
+    settings, result, trials = results.settings, history.results[arm], history.of(arm)
+    results.conduct[arm].add(result, trials)
+    rounds, extra = list(result.rounds[: settings.trials]), result.rounds[settings.trials - 1 :]
+    if settings.equal_budget and len(extra) > 1:  # The last trial stands for all that the equal budget added.
+        rounds[-1] = Round(extra[-1].attempt, tuple(each for round_ in extra for each in round_.usage))
+    return [_score(settings, trials[each.attempt - 1], each.usage, grades) for each in rounds]
 
 
-def read_results(store: Store) -> Results:
+def read_results(store: Store, tasks: int | None = None) -> Results:
+    """Of all the run's tasks, or of the first `tasks`."""
     settings, crashes = store.settings(), store.errors()
-    results = Results(settings, {}, {}, [], store.usage(), {arm: Conduct() for arm in settings.arms})
-    for task_id in settings.task_ids:
+    results = Results(settings, {}, {}, [], store.usage(), {arm: Conduct() for arm in settings.arms}, Counter())
+    grades = store.kept_by_task(grader_arm(settings.grader)) if settings.grader else {}
+    for task_id in settings.task_ids[:tasks]:
         jobs = [Job(task_id, seed) for seed in settings.seeds]
         histories = [store.history(job) for job in jobs]
-        if all(_is_finished(settings, history) for history in histories):
+        crash = next((crashes[job] for job in jobs if job in crashes), None)
+        # Under an equal budget, a job that has all its results may have crashed in a further retry.
+        if all(_is_finished(settings, history) for history in histories) and not (crash and settings.equal_budget):
             results.scores[task_id] = [
-                {arm: _scores(settings, history, arm, results.conduct[arm]) for arm in settings.arms}
+                {arm: _scores(results, history, arm, grades.get(task_id, {})) for arm in settings.arms}
                 for history in histories
             ]
-        elif crash := next((crashes[job] for job in jobs if job in crashes), None):
+            for history in histories:
+                played = {(each.arm, each.number): each for arm in settings.arms for each in history.of(arm)}
+                results.attempts.update(trial.failure for trial in played.values())
+        elif crash:
             results.errors[task_id] = crash
         else:
             results.unfinished.append(task_id)

@@ -1,8 +1,9 @@
 """A test and an interval that stay valid however often one looks, and whenever one stops.
 
 A gambler bets, task after task, that the mean difference is not some value. If it is that value, the wealth is a
-martingale, and ever grows 20-fold in at most 5% of runs (Ville's inequality; Waudby-Smith and Ramdas, 2024). Ours spreads
-its money over all bets. For pass-or-fail tasks that is the Bayes factor of the tasks won and lost, with a Beta(3, 3) prior.
+martingale, and ever grows 20-fold in at most 5% of runs (Ville's inequality; Waudby-Smith and Ramdas, 2024). Ours
+spreads its money over all bets. For pass-or-fail tasks that is the Bayes factor of the tasks won and lost, with a
+Beta(3, 3) prior.
 """
 
 import functools
@@ -45,6 +46,12 @@ def interval(differences: Differences) -> tuple[float, float]:
         for edge in (-1.0, 1.0)
     )
     return float(low), float(high)
+
+
+def critical_z(squares: float, alpha: float) -> float:
+    """Roughly how many standard errors it takes for p < `alpha`, once the squared differences add up to `squares`."""
+    prior = 2 * _PRIOR + 1
+    return float(np.sqrt((1 + prior / squares) * (np.log1p(squares / prior) - 2 * np.log(alpha))))
 
 
 def _log_wealth(differences: Differences, mean: float) -> NDArray[np.float64]:

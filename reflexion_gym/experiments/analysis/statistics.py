@@ -23,7 +23,7 @@ def share_interval(solved: Solved) -> tuple[float, float]:
     return float(interval.low), float(interval.high)
 
 
-def difference_interval(arm: Solved, baseline: Solved) -> tuple[float, float]:
+def difference_interval(arm: Solved | Scores, baseline: Solved | Scores) -> tuple[float, float]:
     """For the paired difference. With one seed it is Bonett and Price's (2012) adjusted Wald interval."""
     differences = arm.mean(axis=1) - baseline.mean(axis=1)
     if arm.shape[1] > 1:

@@ -9,8 +9,8 @@ import numpy as np
 
 from reflexion_gym.core.cache import replacing
 from reflexion_gym.experiments.analysis import costs, prices, statistics
+from reflexion_gym.experiments.analysis.comparisons import compared
 from reflexion_gym.experiments.analysis.grades import Scale, scale_of
-from reflexion_gym.experiments.analysis.pairs import pairs_of
 from reflexion_gym.experiments.analysis.results import Results, Score
 from reflexion_gym.experiments.analysis.verdict import verdict
 
@@ -40,7 +40,7 @@ def summarise(results: Results) -> dict[str, Any]:
         "prices": {role: prices.rates(price) for role, price in settings.prices.items()},
         "price_sources": {role: prices.source(price) for role, price in settings.prices.items()},
         "arms": arms,
-        "comparisons": _comparisons(results, scale),
+        **compared(results),
         "graded": scale.graded,
         "score_source": scale.source,
         "at_equal_cost": costs.at_equal_cost(arms),
@@ -49,6 +49,8 @@ def summarise(results: Results) -> dict[str, Any]:
         "errors": {task: trace.strip().splitlines()[-1] for task, trace in results.errors.items()},
         "unfinished": results.unfinished,
     }
+    if summary["stopped_early"]:
+        summary["unfinished"] = []
     if settings.recall and settings.arm_that_plays("recall"):
         summary["tasks_that_recalled"] = sum(bool(settings.recalled.get(task)) for task in results.scores)
     else:
@@ -59,10 +61,6 @@ def summarise(results: Results) -> dict[str, Any]:
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:
     with replacing(folder / "summary.json") as partial:
         partial.write_text(json.dumps(summary, indent=1) + "\n", "utf-8")
-
-
-def _latest(results: Results, arm: str, trial: int) -> list[Score]:
-    return [scores[:trial][-1] for scores in results.runs(arm)]
 
 
 def _solved(results: Results, scores: list[Score]) -> statistics.Solved:
@@ -80,7 +78,7 @@ def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
         """With several seeds, a count is the mean over them."""
         return count / len(settings.seeds) if len(settings.seeds) > 1 else count
 
-    latest = [_latest(results, arm, trial + 1) for trial in range(settings.trials)]
+    latest = [results.latest(arm, trial + 1) for trial in range(settings.trials)]
     solved = [_solved(results, scores) for scores in latest]
     intervals = [list(statistics.share_interval(each)) if each.size else [0.0, 1.0] for each in solved]
     grades = [_scores(results, scores, scale) for scores in latest]
@@ -92,6 +90,7 @@ def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
         "judged": settings.arms[arm].judged,
         "shares_lessons": settings.arms[arm].shares_lessons,
         "guesses_ahead": settings.oracle and settings.arms[arm].judged and results.conduct[arm].has_extra_attempts,
+        "most_trials": results.conduct[arm].most_rounds if settings.equal_budget else None,
         "tasks": len(results.scores),
         "solved_by_trial": [tasks(int(each.sum())) for each in solved],
         "interval_by_trial": intervals,
@@ -104,35 +103,3 @@ def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
         "confusion": {name: tasks(cells[name]) for name in _CONFUSION.values()} if judged else None,
         "cost": costs.arm_cost(results, arm),
     }
-
-
-def _comparisons(results: Results, scale: Scale) -> list[dict[str, Any]]:
-    """At the final trial."""
-    arms, trials = results.settings.arms, results.settings.trials
-    if not results.scores:
-        return []
-    final = {arm: _solved(results, _latest(results, arm, trials)) for arm in arms}
-    pairs = pairs_of(results)
-    p_values = [statistics.paired_p(final[arm], final[base]) for arm, base in pairs]
-    comparisons: list[dict[str, Any]] = [
-        {
-            "arm": arm,
-            "baseline": base,
-            "difference": float(final[arm].mean() - final[base].mean()),
-            "interval": list(statistics.difference_interval(final[arm], final[base])),
-            "better": int((final[arm].sum(axis=1) > final[base].sum(axis=1)).sum()),
-            "worse": int((final[arm].sum(axis=1) < final[base].sum(axis=1)).sum()),
-            "p": p,
-            "p_holm": corrected,
-        }
-        for (arm, base), p, corrected in zip(pairs, p_values, statistics.holm(p_values), strict=True)
-    ]
-    grades = {arm: _scores(results, _latest(results, arm, trials), scale) for arm in arms}
-    for each in comparisons:
-        pair = grades[each["arm"]], grades[each["baseline"]]
-        each["score_difference"] = float(pair[0].mean() - pair[1].mean())
-        each["score_interval"] = list(statistics.score_difference_interval(*pair) if scale.graded else each["interval"])
-        each["score_p"] = statistics.paired_p(*pair) if scale.graded else each["p"]
-    for each, corrected in zip(comparisons, statistics.holm([each["score_p"] for each in comparisons]), strict=True):
-        each["score_p_holm"] = corrected
-    return comparisons

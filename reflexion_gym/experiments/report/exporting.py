@@ -1,6 +1,7 @@
 """`export`: a run's trials, steps and calls as JSON Lines and CSV."""
 
 import csv
+import functools
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from reflexion_gym.core.errors import unknown
 from reflexion_gym.core.terminal import printable
 from reflexion_gym.experiments.analysis.costs import bill
 from reflexion_gym.experiments.analysis.results import arm_trials
-from reflexion_gym.experiments.store.records import Trial
+from reflexion_gym.experiments.store.records import FIRST, GRADER, Job, Trial
 from reflexion_gym.experiments.store.store import Store
 
 FORMATS = ("jsonl", "csv")
@@ -68,6 +69,13 @@ def _steps(store: Store) -> Rows:
 
 
 def _calls(store: Store) -> Rows:
+    arms = list(store.settings().arms)
+
+    @functools.lru_cache(maxsize=1)
+    def sharing(job: Job) -> list[str]:
+        history = store.history(job)
+        return [arm for arm in arms if history.shares_first(arm)]
+
     for job, call, completion in store.calls():
         yield {
             **job._asdict(),
@@ -78,6 +86,7 @@ def _calls(store: Store) -> Rows:
                 name: getattr(completion, name, None)
                 for name in ("text", "input_tokens", "output_tokens", "truncated", "tool_calls", "blocked")
             },
+            "arms": sharing(job) if call.key.arm == FIRST else [call.key.arm] * (call.key.role != GRADER),
         }
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import jinja2
 
 from reflexion_gym.core.cache import replacing
-from reflexion_gym.experiments.analysis.grades import score_findings
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise
 from reflexion_gym.experiments.report import browser, figures, tables
+from reflexion_gym.experiments.report.findings import findings
 from reflexion_gym.experiments.store.store import Store
 
 _HERE = Path(__file__).parent
@@ -25,6 +25,8 @@ _NOT_SETTINGS = {
     "unfinished",
     "task_ids",
     "verdict",
+    "warnings",
+    "by_meaning",
 }
 
 
@@ -37,7 +39,7 @@ def report(folder: str | os.PathLike[str]) -> Path:
         summary = summarise(results)
         page = template.generate(
             summary=summary,
-            score_findings=score_findings(summary),
+            findings=findings(summary),
             heading=tables.heading(summary),
             tables=tables.tables(summary),
             notes=tables.notes(summary),

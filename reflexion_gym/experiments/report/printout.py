@@ -5,9 +5,9 @@ from typing import Any
 
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.terminal import printable
-from reflexion_gym.experiments.analysis.grades import score_findings
 from reflexion_gym.experiments.analysis.results import Results, arm_trials
 from reflexion_gym.experiments.report import tables
+from reflexion_gym.experiments.report.findings import findings
 from reflexion_gym.experiments.store.records import Job, Trial
 from reflexion_gym.experiments.store.store import Store
 
@@ -20,7 +20,8 @@ def printout(store: Store, results: Results, summary: dict[str, Any]) -> str:
         "\n".join(tables.heading(summary)),
         *map(table, tables.tables(summary)),
         "\n".join(tables.notes(summary)),
-        "\n".join([summary["verdict"], *score_findings(summary)]),
+        "\n".join([summary["verdict"], *findings(summary)]),
+        *(f"Warning ({each['code']}): {each['text']}" for each in summary["warnings"]),
         "Run the same command again to go on." if summary["errors"] or summary["unfinished"] else "",
         f"Summary and transcripts: {store.folder}",
     ]

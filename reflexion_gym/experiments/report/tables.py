@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from reflexion_gym.experiments.analysis.grades import score_gap
 from reflexion_gym.experiments.analysis.pairs import PAPER_ARMS
 from reflexion_gym.experiments.analysis.paper import FIRST_ATTEMPT, experiment_of
 from reflexion_gym.experiments.analysis.verdict import points
+from reflexion_gym.experiments.report.findings import score_gap
 
 Table = list[list[str]]
 Summary = Mapping[str, Any]
@@ -28,10 +28,8 @@ def heading(summary: Summary) -> list[str]:
 def tables(summary: Summary) -> list[Table]:
     if not any(arm["tasks"] for arm in summary["arms"].values()):
         return []
-    made = (
-        make(summary)
-        for make in (_curves, _mean_scores, _paper, _failures, _confusion, _differences, _score_differences, _costs)
-    )
+    curves = (_curves, _by_meaning, _mean_scores, _paper, _failures, _confusion)
+    made = (make(summary) for make in (*curves, _differences, _score_differences, _costs))
     return [table for table in made if len(table) > 1]
 
 
@@ -75,6 +73,15 @@ def notes(summary: Summary) -> Iterator[str]:
             yield f"The arm {name} makes several guesses in a round, so only its last trial is fair to compare."
         if arm["shares_lessons"]:
             yield f"The arm {name} has a memory across tasks, but p-values assume that tasks are independent."
+        if (arm["most_trials"] or 0) > summary["trials"]:
+            yield f"For an equal budget, the last trial of {name} stands for more, up to trial {arm['most_trials']}."
+    if summary["stopped_early"]:
+        yield (
+            f"The run stopped when it was decided, short of its {len(summary['task_ids']):,} tasks. "
+            "A difference at such a stop tends to look larger than it is, but the interval allows for that."
+        )
+    if summary["comparisons"] and summary["test"] == "anytime-valid":
+        yield "The p-values, and the intervals of differences, are anytime-valid: they hold wherever a run stops."
     if errors := summary["errors"]:
         task, error = next(iter(errors.items()))
         yield f"Not scored, because of an error: {len(errors)} of the tasks, such as {task} ({error})."
@@ -115,12 +122,21 @@ def _trials(summary: Summary) -> list[str]:
 
 
 def _curves(summary: Summary) -> Table:
-    rows = [["Solved by trial", *_trials(summary), "tasks", "pass@1", "95% interval"]]
+    # With an oracle, a task has had several guesses, which nobody means by pass@1.
+    guessed = summary["oracle"] and (summary["trials"] > 1 or summary["equal_budget"])
+    rows = [["Solved by trial", *_trials(summary), "tasks", "solved" if guessed else "pass@1", "95% interval"]]
     for name, arm in summary["arms"].items():
         low, high = arm["interval_by_trial"][-1]
         counts = map(_amount, [*arm["solved_by_trial"], arm["tasks"]])
         rows.append([name, *counts, f"{arm['pass_at_1']:.1%}", f"{low:.1%} to {high:.1%}"])
     return rows
+
+
+def _by_meaning(summary: Summary) -> Table:
+    arms = summary["by_meaning"]["arms"] if "by_meaning" in summary else {}
+    return [["Right in meaning by trial", *_trials(summary)]] + [
+        [name, *map(_amount, arm["solved_by_trial"])] for name, arm in arms.items()
+    ]
 
 
 def _mean_scores(summary: Summary) -> Table:
@@ -158,9 +174,15 @@ def _confusion(summary: Summary) -> Table:
 
 
 def _differences(summary: Summary) -> Table:
-    return [["At the final trial", "difference", "better", "worse", "p (Holm)"]] + [
-        [f"{c['arm']} - {c['baseline']}", points(c), _amount(c["better"]), _amount(c["worse"]), f"{c['p_holm']:.2g}"]
-        for c in summary["comparisons"]
+    return [["At the final trial", "difference", "better", "worse", "p (Holm)", "conclusion"]] + [
+        [
+            f"{each['arm']} - {each['baseline']}",
+            points(each),
+            *map(_amount, (each["better"], each["worse"])),
+            f"{each['p_holm']:.2g}",
+            each["conclusion"],
+        ]
+        for each in summary["comparisons"]
     ]
 
 

@@ -27,7 +27,7 @@ class Budget:
         self._in_tokens = found[4].startswith("token")
         self._limit = float(found[2].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6}[found[3]]
         if not self._in_tokens and (unpriced := [role for role, price in prices.items() if price is None]):
-            option = "--price" if "actor" in unpriced else f"--{unpriced[0]}-price"
+            option = "--price" if "actor" in unpriced else f"--{unpriced[0].split()[-1]}-price"
             raise InputError(f"The model's price is unknown. Give {option} IN,OUT, or a budget in tokens.")
         self._spent = 0.0
         self._dearest: float | None = None

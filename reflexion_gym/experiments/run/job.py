@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
+from gymnasium.wrappers import TimeLimit
+
 from reflexion_gym.core import prompts, spending
 from reflexion_gym.core.declarations import is_judged, own_model
 from reflexion_gym.core.episode import Request, check_same_task
@@ -36,9 +38,10 @@ def local_worker(plan: Plan) -> Iterator[Worker]:
 def play_job(plan: Plan, env: Env, job: Job, recorder: Recorder) -> str | None:
     """Plays and records every arm that has no result yet. Returns the traceback if the user's code crashes."""
     history, crash = recorder.history(job), None
-    resetter = TaskResetter(env, job)
+    resetter = TaskResetter(env, job, plan.settings.max_steps)
     for arm in plan.parts.methods:
-        if arm in history.results and history.results[arm].trials == plan.settings.trials:
+        done = history.results.get(arm)
+        if done and done.trials == plan.settings.trials and done.extra_trials >= history.extra_trials.get(arm, 0):
             continue
         try:
             RecordingPlayer(plan, resetter, recorder, history, arm).run()
@@ -54,8 +57,8 @@ def play_job(plan: Plan, env: Env, job: Job, recorder: Recorder) -> str | None:
 class TaskResetter:
     """An env on one job. It is reset only when that is needed, since some envs take seconds."""
 
-    def __init__(self, env: Env, job: Job) -> None:
-        self.env, self.job = env, job
+    def __init__(self, env: Env, job: Job, max_steps: int | None) -> None:
+        self.env, self.job = env if max_steps is None else TimeLimit(env, max_steps), job
         self._first: Attempt | None = None
         self._is_fresh = False
 
@@ -92,8 +95,9 @@ class RecordingPlayer:
         """Runs the method to its end, and saves the result."""
         plan, resetter = self._plan, self._resetter
         oracle = plan.settings.oracle and is_judged(self._method)
+        trials, extra = plan.settings.trials, self._history.extra_trials.get(self._arm, 0)
         task = TaskContext(
-            self, resetter.start, plan.settings.trials, resetter.job.seed, plan.defaults(resetter.job), oracle=oracle
+            self, resetter.start, trials + extra, resetter.job.seed, plan.defaults(resetter.job), oracle=oracle
         )
         played: list[Round] = []
         charged = 0
@@ -107,7 +111,7 @@ class RecordingPlayer:
         refused = set[str]().union(*(each.refused for each in self._calls), *(each.refused for each in self._trials))
         shares_first = self._trials[0].arm == FIRST
         result = ArmResult(
-            self._arm, task.trials, shares_first, len(self._trials), tuple(played), tuple(sorted(refused))
+            self._arm, trials, shares_first, len(self._trials), tuple(played), tuple(sorted(refused)), extra
         )
         self._recorder.save(self._resetter.job, result)
 

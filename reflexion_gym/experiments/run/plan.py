@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, knows_the_truth, shares_lessons
+from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, knows_the_truth, limits_steps, right_answers, shares_lessons
 from reflexion_gym.core.episode import check_scorable
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.notes import check_inject
@@ -26,6 +26,8 @@ from reflexion_gym.experiments.store.settings import ArmSettings, Settings, stor
 from reflexion_gym.methods.context import Defaults
 from reflexion_gym.models import OpenAIModel
 
+DEFAULT_MAX_STEPS = 200
+"""For an env with no limit of its own."""
 _NOT_SAMPLING = {
     "api_key": "Set OPENAI_API_KEY, or your provider's variable, so that the key is never stored.",
     "base_url": "Set OPENAI_BASE_URL, or your provider's variable.",
@@ -85,6 +87,9 @@ def make_plan(
     tasks: int | None,
     seeds: range,
     recall: dict[str, Any] | None,
+    max_steps: int | None,
+    stop_when_decided: bool,
+    equal_budget: bool,
 ) -> tuple[Plan, dict[str, str]]:
     """The plan, and the hash of each chosen task."""
     sources, model_args = parts.sources, dict(sorted(model_args.items()))
@@ -107,6 +112,11 @@ def make_plan(
         if unjudged and not knows_the_truth(env):
             raise InputError(
                 f"Only the evaluator can score this env's answers. Leave out {unjudged[0]!r}, which has none."
+            )
+        if models.grader and (unkeyed := next((task for task in hashes if not right_answers(env, task)), None)):
+            raise InputError(
+                f"--grader is for questions with a known answer, and this env gives none for task {unkeyed}. Leave "
+                "it out, give a TaskEnv's tasks an 'answer', or give your env answer_key(task_id)."
             )
         data = sources.data
         settings = Settings(
@@ -142,6 +152,10 @@ def make_plan(
             task_ids=list(hashes),
             inject=list(check_inject(parts.defaults.inject)),
             recall=recall,
+            max_steps=max_steps or (None if limits_steps(env) else DEFAULT_MAX_STEPS),
+            stop_when_decided=stop_when_decided,
+            equal_budget=equal_budget,
+            grader=None if models.grader is None else storable(_model_name(models.grader)),
             source_hashes=source_hashes(parts, env),
             part_settings=settings_of_parts(parts, models) | settings_of_env(parts, env),
         )

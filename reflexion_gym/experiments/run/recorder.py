@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from reflexion_gym.core.episode import Request
@@ -10,7 +10,7 @@ from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.core.records import Completion
 from reflexion_gym.experiments.run.budget import Budget
-from reflexion_gym.experiments.store.records import Call, CallKey, History, Job, Record, Usage
+from reflexion_gym.experiments.store.records import GRADER, Call, CallKey, History, Job, Record, Usage
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.models.forwarding import Forwarded, OnEvent, complete, forward
 
@@ -42,11 +42,11 @@ class Models:
     prices: Mapping[str, Any]
     evaluator: Model | None = None
     """If it is not the actor's."""
+    grader: Model | None = None
 
     def of(self, role: str) -> Model:
-        if role == "evaluator" and self.evaluator is not None:
-            return self.evaluator
-        return self.reflector if role == "reflector" else self.actor
+        own = {"reflector": self.reflector, "evaluator": self.evaluator, GRADER: self.grader}.get(role)
+        return self.actor if own is None else own
 
 
 class StoreRecorder:
@@ -64,6 +64,7 @@ class StoreRecorder:
         self._show = show
         self.stopped_by: BaseException | None = None
         self.calls = 0
+        self.extra_trials: dict[Job, dict[str, int]] = {}
         self._in_flight: dict[tuple[Job, CallKey], float] = {}
         """With what the budget has set aside for each."""
         self._change = threading.Condition()
@@ -71,7 +72,7 @@ class StoreRecorder:
             budget.charge(store.usage())
 
     def history(self, job: Job) -> History:
-        return self.store.history(job, replies=True)
+        return replace(self.store.history(job, replies=True), extra_trials=self.extra_trials.get(job, {}))
 
     def begin(self, arm: str, number: int, request: Request) -> None:
         if self.stopped_by is not None:

@@ -151,7 +151,9 @@ class RecordedModel:
         return self._access
 
     def _forward(self, request: Forwarded, on_event: OnEvent | None) -> Completion:
-        controlled = {request.wire.LIMIT if name in TOKEN_LIMITS else name: value for name, value in self.sampling.items()}
+        controlled = {
+            request.wire.LIMIT if name in TOKEN_LIMITS else name: value for name, value in self.sampling.items()
+        }
         if request.rest.get("temperature") is None:
             controlled.setdefault("temperature", self.temperature)
         replaced = {*controlled, *TOKEN_LIMITS * (request.wire.LIMIT in controlled)}

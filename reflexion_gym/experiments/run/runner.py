@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
@@ -21,6 +22,8 @@ class Runner:
     def __init__(self, recorder: StoreRecorder, start_worker: StartWorker, *, quiet: bool) -> None:
         self.recorder, self._store, self._start_worker = recorder, recorder.store, start_worker
         self._quiet = quiet
+        self.seconds: dict[Job, float] = {}
+        """How long each job took."""
         self._lock = threading.Lock()
 
     def run(self, jobs: Sequence[Job], enough: Callable[[Job], bool] = lambda job: False) -> None:
@@ -64,7 +67,9 @@ class Runner:
                         job = next(self._pending, None)
                     if job is None:
                         break
+                    began = time.monotonic()
                     self._play(worker, job)
+                    self.seconds[job] = time.monotonic() - began
                     with self._lock:
                         self._bar.update()
                         if self._enough(job):

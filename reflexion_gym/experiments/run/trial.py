@@ -10,17 +10,15 @@ from typing import Any
 from reflexion_gym.core import spending
 from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.declarations import asks_once_per_task, is_oracle, own_model
-from reflexion_gym.core.episode import CutShort, Episode, Request
+from reflexion_gym.core.episode import FILTERED, OUTPUT_LIMIT, CutShort, Episode, Request
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
-from reflexion_gym.core.records import Attempt, Reply, is_solved
+from reflexion_gym.core.records import Attempt, Completion, Reply, is_solved
 from reflexion_gym.evaluators import RewardEvaluator
 from reflexion_gym.experiments.run.parts import Parts
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
 from reflexion_gym.experiments.store.records import FIRST, Trial, unseen
-
-OUTPUT_LIMIT = "output limit"
 
 
 def play_trial(
@@ -59,6 +57,7 @@ def play_trial(
         refused=tuple(sorted(refused)),
         finished=attempt.finished,
         submitted=attempt.submitted,
+        on_run_model=agent.last_reply is not None and not agent.has_own_model,
     )
 
 
@@ -85,13 +84,17 @@ class _WatchedAgent:
     @property
     def has_own_model(self) -> bool:
         """An agent that acts without calling the model that it was given is taken to have one, unless it says not."""
-        if self._declared is None and self._has_acted and not any(role == "actor" for role, _ in self._calls.answered):
+        if self._declared is None and self._has_acted and self.last_reply is None:
             return True
         return bool(self._declared) or self._watch.spent
 
     @property
+    def last_reply(self) -> Completion | None:
+        return next((each for role, each in reversed(self._calls.answered) if role == "actor"), None)
+
+    @property
     def was_cut_off(self) -> bool:
-        return next((each.truncated for role, each in reversed(self._calls.answered) if role == "actor"), False)
+        return self.last_reply is not None and self.last_reply.truncated
 
     def make(self) -> Agent:
         with spending.watching(self._watch):
@@ -101,15 +104,24 @@ class _WatchedAgent:
         return partial(self._act, agent)
 
     def _act(self, agent: Agent, observation: str, info: dict[str, Any]) -> str:
-        with spending.watching(self._watch), _seeing_overflow(self._calls):
-            action = resolve(agent(observation, info))
+        try:
+            with spending.watching(self._watch), _seeing_overflow(self._calls):
+                action = resolve(agent(observation, info))
+        except Exception:
+            self._check_for_a_reply(self.last_reply and self.last_reply.text)  # Its own client may have raised.
+            raise
         self._calls.raise_faults()
+        self._check_for_a_reply(action)
         if (trace := self._calls.trace.take()) and isinstance(action, str) and not getattr(action, "trace", ""):
             action = Reply(action, trace)
-        if isinstance(action, str) and not action.strip() and self.was_cut_off:
-            raise CutShort(f"{OUTPUT_LIMIT}: the reply was cut off before it said anything.")
         self._has_acted = True
         return action
+
+    def _check_for_a_reply(self, said: object) -> None:
+        if (reply := self.last_reply) and reply.blocked:
+            raise CutShort(f"{FILTERED}: the provider blocked the prompt or the reply.")
+        if self.was_cut_off and isinstance(said, str) and not said.strip():
+            raise CutShort(f"{OUTPUT_LIMIT}: the reply was cut off before it said anything.")
 
 
 class _WatchedEvaluator:

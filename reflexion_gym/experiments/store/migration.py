@@ -58,8 +58,10 @@ def _upgrade_job(db: sqlite3.Connection, job: tuple[str, int], settings: dict[st
 def _trial(old: dict[str, Any]) -> Trial:
     del old["reflections"]
     preparation = [each for each in old["usage"] if each[0] == "reflector"]
+    actor = [each for each in old["usage"] if each[0] == "actor"]
     new = {
         "request": None,
+        "on_run_model": bool(actor) and ["actor", None, None] not in actor,
         "usage": old["usage"][len(preparation) :],
         "preparation": preparation,
         "lesson": old["lesson"] if preparation else None,

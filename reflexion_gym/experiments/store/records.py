@@ -17,6 +17,8 @@ FIRST = "first"
 """The arm under which the shared trial 1 is stored."""
 ROLES = ("actor", "reflector", "evaluator")
 """Those of every run. A method may name more."""
+GRADER = "answer grader"
+"""The role of `--grader`, whose calls belong to no arm."""
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -77,6 +79,11 @@ class Usage(NamedTuple):
         return cls(role, completion.input_tokens, completion.output_tokens, completion.dollars)
 
 
+def grader_arm(model: str) -> str:
+    """What a grader's calls and grades are filed under. No arm's name has a colon."""
+    return f"grader:{model}"
+
+
 def unseen(role: str) -> Usage:
     """Stands for whatever a part has spent on a model of its own."""
     return Usage(role, None, None)
@@ -110,6 +117,8 @@ class Trial:
     refused: tuple[str, ...] = ()
     finished: bool = True
     submitted: str | None = None
+    on_run_model: bool = True
+    """The agent asked the run's model, and no other that we know of. So the run set its temperature."""
 
     @property
     def solved(self) -> bool:
@@ -160,6 +169,8 @@ class ArmResult:
     attempts: int
     rounds: tuple[Round, ...]
     refused: tuple[str, ...] = ()
+    extra_trials: int = 0
+    """How many more than `trials` it was allowed, for an equal budget."""
 
     @property
     def all_usage(self) -> tuple[Usage, ...]:
@@ -204,12 +215,16 @@ class History:
     results: dict[str, ArmResult] = field(default_factory=dict)
     kept: dict[tuple[str, int], Kept] = field(default_factory=dict)
     replies: dict[CallKey, Completion | None] = field(default_factory=dict)
+    extra_trials: dict[str, int] = field(default_factory=dict)
+    """By arm, how many it is now to be allowed."""
+
+    def shares_first(self, arm: str) -> bool:
+        return self.results[arm].shares_first if arm in self.results else (arm, 1) not in self.trials
 
     def of(self, arm: str) -> list[Trial]:
         """An arm's attempts in order, with the shared first one unless it has its own."""
         result = self.results.get(arm)
-        shares_first = result.shares_first if result else (arm, 1) not in self.trials
-        key, found = (FIRST if shares_first else arm, 1), list[Trial]()
+        key, found = (FIRST if self.shares_first(arm) else arm, 1), list[Trial]()
         while key in self.trials and not (result and len(found) == result.attempts):
             found.append(self.trials[key])
             key = arm, len(found) + 1

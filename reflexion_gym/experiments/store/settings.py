@@ -62,6 +62,14 @@ class Settings:
     recall: dict[str, Any] | None = None
     recalled: dict[str, list[str]] = field(default_factory=dict)
     """By task, the lessons from other tasks that the arm `recall` reads."""
+    max_steps: int | None = None
+    """The run's own limit on an attempt, besides any that the env has."""
+    stop_when_decided: bool = False
+    """Once set, it stays set, since the run has then been looked at after every task."""
+    equal_budget: bool = False
+    grader: str | None = None
+    extended: list[str] = field(default_factory=list)
+    """Which of tasks, trials, seeds and arms were changed after a summary had been written."""
     source_hashes: dict[str, str] = field(default_factory=dict)
     """Of the user's own functions and classes. They count only where behaviour cannot be checked."""
     part_settings: dict[str, dict[str, Any]] = field(default_factory=dict)

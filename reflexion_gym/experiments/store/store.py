@@ -170,6 +170,11 @@ class Store:
             table = "trials" if isinstance(record, Trial) else "kept"
             self._run(f"REPLACE INTO {table} VALUES (?,?,?,?,?)", (*job, record.arm, record.number, text))
 
+    def kept_by_task(self, arm: str) -> dict[str, Any]:
+        """For an arm that keeps one value a task."""
+        rows = self._run("SELECT task, record FROM kept WHERE arm = ?", [arm])
+        return {task: json.loads(record)["value"] for task, record in rows}
+
     def set_error(self, job: Job, error: str | None) -> None:
         """Record why a job crashed, or with `None` that it no longer does."""
         if error is None:

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.experiments.run.parts import EnvDefaults, Parts, Sources, load_parts
-from reflexion_gym.experiments.run.plan import Plan
+from reflexion_gym.experiments.run.plan import DEFAULT_MAX_STEPS, Plan
 from reflexion_gym.experiments.run.recorder import Models
 from reflexion_gym.experiments.run.resume import identity
 from reflexion_gym.experiments.run.resume.checking import Findings, check_behaviour
@@ -83,6 +83,8 @@ def default_folder(settings: Settings, task_hashes: Mapping[str, str]) -> Path:
     fixed = {key: getattr(settings, key) for key in _FIXED}
     if settings.evaluator_model is not None:
         fixed["evaluator_model"] = settings.evaluator_model
+    if settings.max_steps not in (None, DEFAULT_MAX_STEPS):
+        fixed["max_steps"] = settings.max_steps
     if isinstance(settings.data, str):
         fixed["split"] = settings.data  # The whole path, however it was typed.
     stem = f"{name}-{digest(fixed)[:8]}"
@@ -168,7 +170,29 @@ def _carried_over(store: Store, stored: Settings, settings: Settings) -> Setting
         endpoints=sorted({*stored.endpoints, *settings.endpoints}),
         versions=[each for each in stored.versions if each not in settings.versions] + settings.versions,
         began_in_format=stored.began_in_format,
+        max_steps=stored.max_steps,
+        stop_when_decided=stored.stop_when_decided or settings.stop_when_decided,
+        grader=settings.grader or stored.grader,
+        prices=stored.prices | settings.prices,
+        extended=sorted({*stored.extended, *_changed_since_summary(store.folder, settings)}),
     )
+
+
+def _changed_since_summary(folder: Path, settings: Settings) -> list[str]:
+    """Whoever has seen a result and then plays more, or less, has had another try at a low p-value."""
+    try:
+        seen = json.loads((folder / "summary.json").read_bytes())
+    except FileNotFoundError:
+        return []
+    except ValueError:
+        return ["tasks"]  # There was one, and we cannot tell of what.
+    changes = {
+        "tasks": seen["task_ids"] != settings.task_ids,
+        "trials": (seen["trials"], seen.get("equal_budget", False)) != (settings.trials, settings.equal_budget),
+        "seeds": seen["seeds"] != settings.seeds,
+        "arms": seen["arms"].keys() != settings.arms.keys(),
+    }
+    return [name for name in changes if changes[name] and any(arm["tasks"] for arm in seen["arms"].values())]
 
 
 def _has_recalled(store: Store, stored: Settings) -> bool:
@@ -182,6 +206,8 @@ def _check_same(store: Store, stored: Settings, settings: Settings, task_hashes:
     names = {*_FIXED, "inject", "evaluator_model", "scored_by_evaluator"} - {"named_split"}
     if shared and settings.data is not None:
         names.remove("split")  # A data file may move: its tasks' hashes say whether it is the same.
+    if stored.began_in_format > 1 or settings.max_steps != DEFAULT_MAX_STEPS:  # Format 1 had no default limit.
+        names.add("max_steps")
     if settings.recall is not None and _has_recalled(store, stored):
         names.add("recall")
     pairs = ((name, getattr(stored, name), getattr(settings, name)) for name in sorted(names))

@@ -57,7 +57,7 @@ class Rehearsal:
 
     def _play(self, env: Env) -> None:
         parts = replace(self.plan.parts, make_agent=self._make_agent, make_evaluator=self._make_evaluator)
-        resetter, history = TaskResetter(env, self.job), self.history(self.job)
+        resetter, history = TaskResetter(env, self.job, self.plan.settings.max_steps), self.history(self.job)
         with spending.forbidden():
             for self._arm in parts.methods:
                 result = self.stored.results.get(self._arm)
@@ -72,7 +72,8 @@ class Rehearsal:
         # Format 1 stored a trial with no steps, and played none, if the task was too long for the reflector.
         unplayed = {key: trial for key, trial in self.stored.trials.items() if not (trial.request or trial.steps)}
         kept = {key: each for key, each in self.stored.kept.items() if each.spent or not each.repeatable}
-        return History(unplayed, kept=kept, replies=self.stored.replies)
+        extra = {arm: result.extra_trials for arm, result in self.stored.results.items()}
+        return History(unplayed, kept=kept, replies=self.stored.replies, extra_trials=extra)
 
     def begin(self, arm: str, number: int, request: Request) -> None:
         if (arm, number) not in self.stored.trials:

@@ -1,0 +1,35 @@
+"""The sentences that stand under the verdict, which is about the share of tasks solved."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from reflexion_gym.experiments.analysis.verdict import claim, headlines, points
+
+_SCORE_CLAIMS = {
+    "better": "{arm} scored higher than {baseline}",
+    "worse": "{arm} scored lower than {baseline}",
+    "equivalent": "{arm} is within 0.05 of {baseline}",
+    "undecided": "these tasks do not tell {arm} from {baseline}",
+}
+
+
+def findings(summary: Mapping[str, Any]) -> Iterator[str]:
+    for each in summary["comparisons"] * summary["graded"]:
+        if wording := _SCORE_CLAIMS.get(each["score_conclusion"]):
+            yield f"By mean score, {wording.format_map(each)}: {score_gap(each)}, p = {each['score_p_holm']:.2g}."
+    if meaning := summary.get("by_meaning"):
+        for each in headlines({**summary, "comparisons": meaning["comparisons"]}):
+            numbers = f"{points(each)}, p = {each['p_holm']:.2g}"
+            yield f"By meaning, as {summary['grader']} grades it, {claim(each)}: {numbers}."
+        if meaning["ungraded"]:
+            yield f"{meaning['ungraded']:,} of the final answers have no grade: it was not asked for, or not readable."
+    for each in headlines(summary)[:1]:
+        if each["tasks_needed"] and not each["could_flip"]:
+            alone, extended = each["tasks_needed"], each["tasks_needed_to_extend"]
+            where = f" in a new run, or {extended:,} if you extend this one," * (alone != extended)
+            yield f"About {alone:,} tasks in all{where} would give an 80% chance to tell."
+
+
+def score_gap(comparison: Mapping[str, Any]) -> str:
+    low, high = comparison["score_interval"]
+    return f"{comparison['score_difference']:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
