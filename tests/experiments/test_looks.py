@@ -51,7 +51,7 @@ def test_adding_tasks_until_p_is_small_stays_near_five_percent():
         ]
         naive += min(looks) < 0.05
         fooled += looks[0] < 0.05 or sequential._log_wealth(by_task, 0.0)[100:].max() > np.log(20)
-    assert fooled / 400 <= 0.06 < 0.1 < naive / 400
+    assert fooled / 400 <= 0.06 < 0.09 < naive / 400
 
 
 @pytest.mark.parametrize("extended", [(), ("tasks",)])

@@ -198,7 +198,7 @@ def test_equal_budget_takes_away_a_gain_that_was_only_more_spending(run, tmp_pat
             if attempt.passed:
                 return
 
-    options = {"model": Dice(lambda prompt: 0.1), "arms": {"retry": "retry", "dear": two_for_one}}
+    options = {"model": Dice(lambda prompt: 0.05), "arms": {"retry": "retry", "dear": two_for_one}}
     plain, equal = run(**options), run(**options, equal_budget=True, out="equal")
     retry, dear = (equal["arms"][arm]["cost"]["tokens"] for arm in ("retry", "dear"))
     assert dear <= retry <= dear + 11 and dear == plain["arms"]["dear"]["cost"]["tokens"]

@@ -41,7 +41,7 @@ class Conduct:
         self.most_rounds = max(self.most_rounds, len(result.rounds))
         first, last = trials[0], trials[result.rounds[-1].attempt - 1]
         for trial in trials[1:]:
-            if trial.observation == first.observation:
+            if trial.steps and trial.observation == first.observation:
                 self.plain_retries += 1
                 self.repeats += _actions(trial) == _actions(first)
                 self.retried_on[trial.on_run_model] += 1

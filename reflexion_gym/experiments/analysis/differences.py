@@ -100,11 +100,9 @@ def tasks_needed(difference: Difference, comparisons: int, *, in_sequence: bool)
     gain, alpha = max(abs(difference.mean), NEGLIGIBLE), ALPHA / comparisons
     # Tasks that agree so far cannot all go on agreeing if there is a gain.
     square = max(float(np.mean(np.square(difference.by_task or [0]))), gain**2, gain * (not any(difference.by_task)))
-    tasks = len(difference.by_task) + 1
-    while True:
-        z = sequential.critical_z(tasks * square, alpha) if in_sequence else stats.norm.isf(alpha / 2)
-        # Connor's (1987) formula, with a correction for the exact test's whole numbers.
-        needed = (z * math.sqrt(square) + stats.norm.ppf(POWER) * math.sqrt(square - gain**2)) ** 2 / gain**2
-        if (needed := math.ceil(needed + 2 / gain)) <= tasks:
-            return tasks
-        tasks = needed
+    z, needed = float(stats.norm.isf(alpha / 2)), 0.0
+    for _ in range(3 if in_sequence else 1):  # The sequential test's bar depends a little on the number of tasks.
+        # Connor's (1987) formula, with a correction for counting in whole tasks.
+        needed = (z * math.sqrt(square) + stats.norm.ppf(POWER) * math.sqrt(square - gain**2)) ** 2 / gain**2 + 2 / gain
+        z = sequential.critical_z(needed * square, alpha)
+    return max(math.ceil(needed), len(difference.by_task) + 1)

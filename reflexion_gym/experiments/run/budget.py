@@ -54,7 +54,9 @@ class Budget:
         limit = next((asked[name] for name in TOKEN_LIMITS if isinstance(asked.get(name), int)), _UNLIMITED_REPLY)
         replies = asked["n"] if isinstance(asked.get("n"), int) else 1
         read = len(json.dumps([call.messages, asked], ensure_ascii=False, default=plain).encode(errors="replace"))
-        return max(self._cost(Usage(call.key.role, read, limit * replies)), self._dearest or 0)
+        worst = self._cost(Usage(call.key.role, read, limit * replies))
+        # A provider that only reports what a call cost, afterwards, has no rates to go by.
+        return 4 * (self._dearest or 0) if math.isnan(worst) else max(worst, self._dearest or 0)
 
     def has_room(self, set_aside: Collection[float]) -> bool:
         """Whether something is left even if the calls in flight cost their worst. So only the last call overshoots."""
