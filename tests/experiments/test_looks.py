@@ -91,4 +91,4 @@ def test_the_tasks_needed_give_about_the_promised_power(won, lost, in_sequence):
         each = draw(dice, tasks, won, lost)
         p = sequential.p_value(each) if in_sequence else statistics.paired_p(each[:, None] > 0, each[:, None] < 0)
         found += p < 0.05
-    assert 0.74 <= found / 200 <= 0.96
+    assert 0.74 <= found / 200 <= (0.92 if lost else 0.99)  # With no task lost, it errs on the safe side.
