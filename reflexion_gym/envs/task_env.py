@@ -1,6 +1,6 @@
 """A one-step env over the user's own tasks."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from reflexion_gym.core.awaiting import resolve
@@ -76,6 +76,11 @@ class TaskEnv(TextEnv[tuple[Any, str]]):
     def content(self, task_id: str) -> object:
         task, text = self.tasks.get(task_id)
         return [task, text] if self._has_prompt else task
+
+    def answer_key(self, task_id: str) -> tuple[str, list[Any]] | None:
+        task, text = self.tasks.get(task_id)
+        answer = task.get("answer", task.get("answers")) if isinstance(task, Mapping) else None
+        return None if answer is None else (text, list(answer) if isinstance(answer, list | tuple) else [answer])
 
     def _begin(self, task: tuple[Any, str]) -> str:
         self._task, text = task

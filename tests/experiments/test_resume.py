@@ -124,7 +124,8 @@ def test_a_full_disk_loses_no_call(endpoint, whole, tmp_path, monkeypatch, pages
 @pytest.mark.parametrize("less", [{"trials": 2}, {"tasks": 9}, {"arms": "reflexion"}], ids=str)
 def test_a_run_can_be_extended(endpoint, whole, tmp_path, less):
     run(tmp_path / "run", **less)
-    assert outcome(run(tmp_path / "run")) == whole
+    extended = run(tmp_path / "run")
+    assert (extended["arms"], extended["spent"]) == (whole["arms"], whole["spent"])
     assert len(endpoint.requests) == whole["spent"]["calls"]
 
 
