@@ -8,7 +8,15 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, knows_the_truth, limits_steps, right_answers, shares_lessons
+from reflexion_gym.core.declarations import (
+    ends_on_success,
+    is_judged,
+    is_oracle,
+    knows_the_truth,
+    limits_steps,
+    right_answers,
+    shares_lessons,
+)
 from reflexion_gym.core.episode import check_scorable
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.notes import check_inject
