@@ -1,17 +1,23 @@
 """Recall from 100,000 lessons on as many tasks, with 384 dimensions as in the local embedder. Embedding is not timed.
 
-python benchmarks/memory.py [an empty PostgreSQL database's URL]
+    python benchmarks/memory.py [postgres | an empty PostgreSQL database's URL]
+
+`postgres` starts a server as the tests do. Without an argument, it is SQLite.
 """
 
 import sys
 import tempfile
 import time
 import zlib
+from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
 from reflexion_gym import Attempt, SimilarityMemory
 from reflexion_gym.memory.database import transaction
+from tests.postgres import postgres
 
 SIZE, TOPICS = 100_000, 1000
 CENTRES = np.random.default_rng(0).normal(size=(TOPICS, 384))
@@ -23,8 +29,10 @@ def embed(texts):
     return [CENTRES[seed % TOPICS] + np.random.default_rng(seed).normal(size=384) for seed in seeds]
 
 
-with tempfile.TemporaryDirectory() as folder:
+with tempfile.TemporaryDirectory() as folder, ExitStack() as ending:
     place = sys.argv[1] if sys.argv[1:] else f"{folder}/lessons.sqlite"
+    if place == "postgres":
+        place = ending.enter_context(postgres()) + "postgres"
     memory = SimilarityMemory(place, embedder=embed)
     with transaction(place, write=True) as database:  # In bulk: `remember` would wait for the disk each time.
         database(

@@ -1,5 +1,6 @@
 """One transaction on the database of lessons, in SQLite or PostgreSQL."""
 
+import atexit
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
@@ -62,7 +63,13 @@ class Postgres:
     def __init__(self, url: str) -> None:
         import psycopg
 
-        self._connection = psycopg.connect(url, autocommit=True, connect_timeout=10)
+        self._connection = psycopg.connect(
+            url,
+            autocommit=True,
+            prepare_threshold=None,  # A pooler in front of the server may not keep prepared statements.
+            connect_timeout=10,
+            tcp_user_timeout=10_000,  # A firewall may drop an idle connection and tell neither end.
+        )
 
     def __call__(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         cursor = self._connection.execute(query.replace("?", "%s"), values, binary=True)
@@ -90,11 +97,18 @@ class Postgres:
         self("INSERT INTO reflexion_signs VALUES (?, ?::varbit) ON CONFLICT DO NOTHING", [task, f"x{signs.hex()}"])
 
     def nearest(self, signs: bytes, count: int) -> list[int]:
+        self("SET LOCAL max_parallel_workers_per_gather = 0")  # To start one takes longer than it saves.
         query = "SELECT task FROM reflexion_signs ORDER BY signs <~> ?::varbit, task LIMIT ?"
         return [row[0] for row in self(query, [f"x{signs.hex()}", count])]
 
 
 Database = Sqlite | Postgres
+
+_idle: dict[tuple[int, str], Postgres] = {}
+"""By process and URL, so a forked child never talks over its parent's socket. Whoever uses one takes it out first.
+
+A new connection's server process has cold caches, which more than double the time of a search.
+"""
 
 
 def locate(place: Place) -> str:
@@ -115,19 +129,42 @@ def is_postgres(place: str) -> bool:
 
 @contextlib.contextmanager
 def transaction(place: str, *, write: bool = False) -> Iterator[Database]:
-    """Each has a connection of its own, so a memory survives threads, forks, pickling and a restart of its server."""
+    """A memory holds no connection itself, so it survives threads, forks, pickling and a restart of its server."""
     if is_postgres(place):
         from psycopg import Error
     else:
         from apsw import Error
     try:
-        database: Database = Postgres(place) if is_postgres(place) else Sqlite(place)
-        with contextlib.closing(database):
-            database.begin(write)
+        with contextlib.ExitStack() as ending:
+            database = _begin(place, write, ending)
             yield database
             database("COMMIT")
+            if isinstance(database, Postgres) and _idle.setdefault((os.getpid(), place), database) is database:
+                ending.pop_all()
     except Error as error:
         reason = without_password(" ".join(str(error).split()), place)
         raise ReflexionGymError(
             without_secrets(f"Cannot use the memory {place} ({reason}). Check the path or URL, and your permissions.")
         ) from None
+
+
+def _begin(place: str, write: bool, ending: contextlib.ExitStack) -> Database:
+    if kept := _idle.pop((os.getpid(), place), None):
+        from psycopg import Error
+
+        ending.callback(kept.close)
+        with contextlib.suppress(Error):  # The server has hung up since. Nothing was done, so a new one can start over.
+            kept.begin(write)
+            return kept
+        ending.close()
+    database = Postgres(place) if is_postgres(place) else Sqlite(place)
+    ending.callback(database.close)
+    database.begin(write)
+    return database
+
+
+@atexit.register
+def _close_idle() -> None:
+    for key in list(_idle):
+        if key[0] == os.getpid() and (database := _idle.pop(key, None)):
+            database.close()

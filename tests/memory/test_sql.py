@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,6 +47,47 @@ def test_processes_that_start_together_lose_nothing(database):
     with multiprocessing.get_context("fork").Pool(4) as pool:
         pool.starmap(write, [(database, worker) for worker in range(4)])
     assert len(Lessons(database).all()) == 40
+
+
+def test_threads_lose_nothing(database):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, [database] * 4, range(4)))
+    assert len(Lessons(database).all()) == 40
+
+
+def server_process(database):
+    with transaction(database) as run:
+        return run("SELECT pg_backend_pid()")[0][0]
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_a_connection_is_kept_and_never_shared(database):
+    kept = server_process(database)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(server_process, [database]) != kept
+    assert server_process(database) == kept
+    with transaction(database):
+        assert server_process(database) != kept
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_a_connection_that_the_server_dropped_is_replaced(server, database):
+    memory = SQLMemory(database)
+    for lesson in ("One.", "Two."):
+        with transaction(server + "postgres") as run:
+            assert run("SELECT pg_terminate_backend(?::int, 10000)", [server_process(database)]) == [(True,)]
+        memory.remember(Attempt("A task"), lesson)
+    assert memory.recall(Attempt("A task")) == ["One.", "Two."]
+
+
+def test_a_transaction_that_fails_leaves_nothing_to_the_next(database):
+    memory = SQLMemory(database)
+    memory.remember(Attempt("A task"), "One.")
+    with pytest.raises(KeyboardInterrupt), transaction(database, write=True) as run:
+        run("DELETE FROM reflexion_lessons")
+        raise KeyboardInterrupt
+    memory.remember(Attempt("A task"), "Two.")
+    assert memory.recall(Attempt("A task")) == ["One.", "Two."]
 
 
 def test_any_text_is_only_text(database):
