@@ -21,6 +21,8 @@ class Outcome(NamedTuple):
     terminated: bool = False
     success: bool = False
     answer: str = ""
+    unreadable: bool = False
+    """The env found no action or answer at all. One that is well formed but wrong or impossible is not unreadable."""
 
 
 class TextEnv(gym.Env[str, str], Generic[T]):
@@ -44,7 +46,7 @@ class TextEnv(gym.Env[str, str], Generic[T]):
         self.observation_space = UnicodeText()
         self.action_space = UnicodeText()
         self._task_id = self._answer = ""
-        self._steps_left = 0
+        self._steps_left = self._unreadable = 0
         self._screen: list[str] = []
 
     @property
@@ -86,7 +88,7 @@ class TextEnv(gym.Env[str, str], Generic[T]):
             task_id = self.tasks.ids[self.np_random.integers(len(self.tasks.ids))]
         task = self.tasks.get(str(task_id))
         self._steps_left = 0  # An env that fails to load its task must not play on in the last one.
-        self._answer = ""
+        self._answer, self._unreadable = "", 0
         observation = self._begin(task)
         self._task_id, self._steps_left, self._screen = str(task_id), self.max_steps, []
         self._show(observation)
@@ -98,10 +100,12 @@ class TextEnv(gym.Env[str, str], Generic[T]):
         if not self._steps_left:
             raise gym.error.ResetNeeded("No episode is running. Call reset() first.")
         if len(action) > MAX_LENGTH:
-            outcome = Outcome(f"An action may have at most {MAX_LENGTH:,} characters.", self.max_steps == 1)
+            refusal = f"An action may have at most {MAX_LENGTH:,} characters."
+            outcome = Outcome(refusal, self.max_steps == 1, unreadable=True)
         else:
             outcome = self._act(action)
-        observation, terminated, success, self._answer = outcome
+        observation, terminated, success, self._answer, unreadable = outcome
+        self._unreadable += unreadable
         self._steps_left = 0 if terminated else self._steps_left - 1
         self._show(f"> {action}\n{observation}")
         return (
@@ -126,5 +130,6 @@ class TextEnv(gym.Env[str, str], Generic[T]):
             "task_id": self._task_id,
             "success": success,
             "instructions": self.instructions,
+            "unreadable": self._unreadable,
             **self._details(),
         }

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
+from reflexion_gym.parsing.thinking import after_native_thinking
+
 
 def without_thinking(text: str) -> tuple[str, bool]:
     """The answer in `text`, and whether there was thinking in front of it."""
-    opened = text.lstrip().startswith("<think>")
-    thinking, closed, answer = text.partition("</think>")
-    # Some chat templates write the opening tag themselves. A pair of tags further in is only quoted.
-    if opened or (closed and "<think>" not in thinking):
-        return answer.lstrip(), True
-    return text, False
+    answer = after_native_thinking(text)
+    return answer, answer != text
 
 
 def cut_at_stop(text: str, stop: str | Sequence[str] | None) -> str:

@@ -76,7 +76,9 @@ def test_any_string_is_played_and_info_keeps_its_shape(env):
 
 def test_an_oversized_action_is_refused(env):
     env.reset(seed=0)
-    assert "at most 1,000,000 characters" in env.step("[" * 1_000_001)[0]
+    observation, *_, info = env.step("[" * 1_000_001)
+    assert "at most 1,000,000 characters" in observation
+    assert (info["unreadable"], env.reset(seed=0)[1]["unreadable"]) == (1, 0)
 
 
 def test_an_episode_ends_at_its_limit_and_takes_no_more_steps(env):
