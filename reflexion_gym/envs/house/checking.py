@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from reflexion_gym.envs.house.parcels import FIELDS, Parcel
-from reflexion_gym.envs.house.rules import SEPARATORS, Rule
+from reflexion_gym.envs.house.rules import SEPARATORS, Rule, slots_of
 from reflexion_gym.parsing.actions import split_at_label
 
 _SIGNS = "," + "".join(SEPARATORS)
@@ -23,9 +23,7 @@ def record_in(reply: str) -> str:
 
 def reasons_against(record: str, parcel: Parcel, rules: Sequence[Rule]) -> list[str]:
     """Those of the hidden rules that it breaks, or else one about the stated format. It is right if there are none."""
-    wanted = {field: parcel.plain(field) for field in FIELDS}
-    wanted |= {"start": "", "end": "", "separator": ",", "order": " ".join(FIELDS)}
-    wanted |= {rule.slot: rule.value(parcel) for rule in rules if rule.binds(parcel)}
+    wanted = slots_of(parcel, rules)
     order, cased = wanted["order"].split(), {rule.slot for rule in rules if rule.about_case}
 
     line = _THOUSANDS.sub("", _squeezed(record))

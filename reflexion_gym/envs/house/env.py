@@ -8,7 +8,7 @@ from reflexion_gym.core.errors import InputError, check_count
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.house.checking import reasons_against, record_in
 from reflexion_gym.envs.house.parcels import CATALOG, Parcel
-from reflexion_gym.envs.house.rules import SLOTS, Rule, rules_of
+from reflexion_gym.envs.house.rules import SLOTS, Rule, example, rules_of
 from reflexion_gym.envs.tasks import DataPath
 
 
@@ -41,7 +41,7 @@ class HouseRulesEnv(TextEnv[Parcel]):
     instructions = (
         "Write the parcel's record on one line, and nothing else. The usual format is:\n"
         "name, item, weight, city, date\n"
-        "For example: Sam, pots, 3 kg, Bern, 2030-01-31\n"
+        f"For example: {example([])}\n"
         "Hidden house rules change this format. Follow any that you have learnt."
     )
 

@@ -49,6 +49,10 @@ class Parcel:
         return f"{self.weight} kg" if field == "weight" else str(getattr(self, field))
 
 
+SAMPLE = Parcel("Sam", "pots", 3, "Bern", date(2030, 1, 31))
+"""The parcel in every example. It shares no word and no date with a task."""
+
+
 @cache
 def _generate(split: str) -> dict[str, Parcel]:
     dice = random.Random(f"parcels {split}")

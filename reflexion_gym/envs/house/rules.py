@@ -5,11 +5,11 @@ at most one rule for each slot, so its rules cannot conflict.
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from reflexion_gym.envs.house.parcels import FIELDS, YEARS, Parcel
+from reflexion_gym.envs.house.parcels import FIELDS, SAMPLE, YEARS, Parcel
 
 SLOTS = (*FIELDS, "start", "end", "separator", "order")
 SEPARATORS = {";": "semicolons", "|": "vertical bars", "+": "plus signs", "&": "ampersands"}
@@ -39,10 +39,25 @@ class Rule:
 
     def reason(self, parcel: Parcel) -> str:
         if self.condition is None:
-            return f"{self.text[0].upper()}{self.text[1:]}."
+            # A small model follows an example far more often than it follows the words alone.
+            return f"{self.text[0].upper()}{self.text[1:]}. For example: {example([self])}"
         if self.binds(parcel):
             return f"When {self.condition.text}, {self.text}."
         return f"When {self.condition.opposite}, copy the {self.slot} as it is given."
+
+
+def slots_of(parcel: Parcel, rules: Iterable[Rule]) -> dict[str, str]:
+    """What belongs in each slot of the parcel's record."""
+    usual = {field: parcel.plain(field) for field in FIELDS}
+    usual |= {"start": "", "end": "", "separator": ",", "order": " ".join(FIELDS)}
+    return usual | {rule.slot: rule.value(parcel) for rule in rules if rule.binds(parcel)}
+
+
+def example(rules: Iterable[Rule]) -> str:
+    """The record of the sample parcel under these rules alone."""
+    slots = slots_of(SAMPLE, rules)
+    fields = f"{slots['separator']} ".join(slots[field] for field in slots["order"].split())
+    return f"{slots['start']} {fields} {slots['end']}".strip()
 
 
 def _fixed(slot: str, text: str, value: str) -> Rule:

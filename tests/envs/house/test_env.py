@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from reflexion_gym import InputError
 from reflexion_gym.envs.house.checking import reasons_against
-from reflexion_gym.envs.house.parcels import CATALOG, FIELDS
+from reflexion_gym.envs.house.parcels import CATALOG, FIELDS, SAMPLE
 from reflexion_gym.envs.house.rules import KINDS, SLOTS, rules_of
 
 ENV = "ReflexionHouseRules-v0"
@@ -47,7 +47,7 @@ def written(task, reasons):
         r"copy the (\w+) as it is given": lambda f: {},
     }
     for reason in reasons:
-        rule = re.sub(r"^When .*?, ", "", reason)
+        rule = re.sub(r"^When .*?, | For example: .*", "", reason)
         matches = {pattern: re.fullmatch(rf"{pattern}\.", rule, re.IGNORECASE) for pattern in readings}
         (change,) = (readings[pattern](*match.groups()) for pattern, match in matches.items() if match)
         line |= change
@@ -112,6 +112,14 @@ def test_every_variant_of_every_kind_changes_every_record():
             assert reasons_against(written(str(parcel), [rule.reason(parcel)]), parcel, [rule]) == []
 
 
+def test_the_example_in_a_reason_obeys_that_rule_alone_and_passes_no_task():
+    for rule in (rule for kind in KINDS.values() for rule in kind):
+        for parcel in CATALOG.splits["practice"]().values():
+            example = rule.reason(parcel).partition(" For example: ")[2]
+            assert reasons_against(example, SAMPLE, [rule]) == []
+            assert reasons_against(example, parcel, [rule])
+
+
 def test_the_first_rule_binds_every_record_and_the_third_only_some():
     parcels = CATALOG.splits["test"]().values()
     for house in range(100):
@@ -130,6 +138,7 @@ def test_splits_share_no_words_and_repeat_no_task():
     splits = {name: list(load().values()) for name, load in CATALOG.splits.items()}
     assert {name: len(set(each)) for name, each in splits.items()} == {"test": 300, "train": 1000, "practice": 20}
     words = [{word for each in parcels for word in (each.name, each.item, each.city)} for parcels in splits.values()]
+    words.append({SAMPLE.name, SAMPLE.item, SAMPLE.city})
     assert len(set.union(*words)) == sum(map(len, words))
 
 
