@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
 from reflexion_gym.core import cache
@@ -134,6 +135,37 @@ def test_the_server_never_gets_the_users_key(weights, monkeypatch, need):
     server = LocalModel(weights, context=256)._server()
     assert b"sk-of-the-user" not in Path(f"/proc/{server._process.pid}/environ").read_bytes()
     assert server.client._address._key != "sk-of-the-user"
+
+
+@pytest.mark.real_model
+def test_the_servers_threads_sleep_while_they_wait(weights, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    server = LocalModel(weights, context=384)._server()
+    assert psutil.Process(server._process.pid).environ()["OMP_WAIT_POLICY"] == "passive"
+
+
+@pytest.mark.real_model
+def test_the_default_thinks_only_when_asked_and_its_reply_starts_with_the_answer(weights, monkeypatch, tmp_path):
+    """The small model stands in for the default, under a template that switches thinking as SmolLM3's does."""
+    from gguf import GGUFReader, GGUFWriter
+    from gguf.scripts.gguf_new_metadata import MetadataDetails, copy_with_new_metadata
+
+    template = (
+        "{% if enable_thinking %}{{ 'Think. ' * 50 }}{% endif %}"
+        "{% for m in messages %}{{ '<|im_start|>' + m.role + '\\n' }}"
+        "{% if m.role == 'assistant' and not enable_thinking %}{{ '<think>\\n\\n</think>\\n' }}{% endif %}"
+        "{{ m.content + '<|im_end|>\\n' }}{% endfor %}"
+        "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}"
+        "{% if not enable_thinking %}{{ '<think>\\n\\n</think>\\n' }}{% endif %}{% endif %}"
+    )
+    changes = {"tokenizer.chat_template": MetadataDetails(None, template)}
+    copy_with_new_metadata(GGUFReader(weights), GGUFWriter(tmp_path / "m.gguf", "llama"), changes, [])
+    monkeypatch.setattr("reflexion_gym.models.weights.fetch", lambda repo: tmp_path / "m.gguf")
+    model = LocalModel(context=320)
+    plain = model.complete(ASK, grammar='root ::= "Paris"', stop=["\n"])
+    asked = model.complete(ASK, max_tokens=1, chat_template_kwargs={"enable_thinking": True})
+    assert plain.text == "Paris"
+    assert plain.input_tokens < 50 < asked.input_tokens
 
 
 @pytest.mark.real_model

@@ -3,13 +3,19 @@
 import hashlib
 import importlib.util
 import json
+import re
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from reflexion_gym.core import cache
 from reflexion_gym.core.errors import DownloadError, InputError
-from reflexion_gym.models.weights import fetch
+from reflexion_gym.models.local import DEFAULT_SOURCE, FIRST_DEFAULT
+from reflexion_gym.models.weights import REVISIONS, fetch
 from tests.endpoint import Endpoint, Raw
 
 COMMIT = "c" * 40
@@ -45,18 +51,22 @@ def hub(need, monkeypatch, tmp_path):
 
     def respond(body):
         path = hub.current.path.partition("?")[0]
+        if any(path.endswith(end) for end in hub.failing):
+            return Raw(400, {"error": "Not now"})
+        # Asked for a commit, the hub answers with that commit.
+        commit = next(iter(re.findall(r"[0-9a-f]{40}", path)), COMMIT)
         for repo, files in hub.repos.items():
             if path.startswith(f"/api/models/{repo}/tree/"):
                 return Raw(200, [{"type": "file", "path": f, "size": len(files[f]), "oid": COMMIT} for f in files])
             if f"{path}/".startswith(f"/api/models/{repo}/"):
-                return Raw(200, {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": f} for f in files]})
+                return Raw(200, {"id": repo, "sha": commit, "siblings": [{"rfilename": f} for f in files]})
             if path.startswith(f"/{repo}/resolve/"):
                 content = files[path.rpartition("/")[2]]
-                return Raw(200, content, {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(content).hexdigest()})
+                return Raw(200, content, {"X-Repo-Commit": commit, "ETag": hashlib.sha256(content).hexdigest()})
         return Raw(404, {"error": "Repository not found"}, {"X-Error-Code": "RepoNotFound"})
 
     with Endpoint(respond) as hub:
-        hub.repos = {}
+        hub.repos, hub.failing = {}, []
         # The library reads its environment once, at import.
         monkeypatch.setattr(constants, "ENDPOINT", hub.origin)
         monkeypatch.setattr(hf_api.api, "endpoint", hub.origin)
@@ -82,7 +92,7 @@ def safetensors_repo(config=CONFIG, tokenizer=TOKENIZER):
 
 
 def downloaded_safetensors(hub):
-    return any(request.path.endswith(".safetensors") for request in hub.requests)
+    return [r.path.rpartition("/")[2] for r in hub.requests if r.method == "GET" and r.path.endswith(".safetensors")]
 
 
 def test_the_publishers_gguf_is_preferred_and_downloaded_once(hub):
@@ -137,3 +147,98 @@ def test_an_unknown_repo_is_one_line_and_leaves_nothing_cached(hub):
         fetch("acme/typo")
     assert "\n" not in str(caught.value)
     assert not list(cache.home().rglob("*.gguf"))
+
+
+@pytest.mark.parametrize("repo", [DEFAULT_SOURCE, FIRST_DEFAULT])
+def test_a_default_is_always_converted_from_its_pinned_commit(hub, repo):
+    hub.repos[repo] = safetensors_repo()
+    hub.repos[f"{repo}-GGUF"] = {"chat-Q4_0.gguf": b"other weights"}
+    assert fetch(repo).read_bytes().startswith(b"GGUF")
+    assert all(REVISIONS[repo] in request.path for request in hub.requests if repo in request.path)
+    assert REVISIONS[repo][:8] in fetch(repo).name
+
+
+def test_weights_that_the_first_release_cached_need_no_download(hub):
+    old = cache.home() / "models/ibm-granite--granite-3.3-2b-instruct.v1.gguf"
+    old.parent.mkdir(parents=True)
+    old.write_bytes(b"as it was")
+    assert fetch(FIRST_DEFAULT).read_bytes() == b"as it was"
+    assert not hub.requests
+
+
+def test_a_listing_that_fails_does_not_switch_to_other_weights(hub):
+    hub.repos = {"acme/chat": safetensors_repo(), "acme/chat-GGUF": {"chat-Q4_0.gguf": b"published"}}
+    hub.failing = ["acme/chat-GGUF"]
+    with pytest.raises(DownloadError, match="acme/chat"):
+        fetch("acme/chat")
+    hub.failing = []
+    assert fetch("acme/chat").read_bytes() == b"published"
+
+
+def test_the_date_in_a_chat_template_is_fixed(hub):
+    import gguf
+
+    template = """{{ strftime_now("%d %B %Y") }}, {{ strftime_now('%Y') }}"""
+    hub.repos["acme/chat"] = safetensors_repo() | {
+        "tokenizer_config.json": json.dumps({"chat_template": template}).encode()
+    }
+    fields = gguf.GGUFReader(fetch("acme/chat")).fields
+    assert fields["tokenizer.chat_template"].contents() == '{{ "08 July 2025" }}, {{ "2025" }}'
+
+
+def test_safetensors_that_were_fetched_to_convert_are_removed(hub, tmp_path, capsys):
+    hub.repos["acme/chat"] = safetensors_repo()
+    fetch("acme/chat")
+    assert downloaded_safetensors(hub) == ["model.safetensors"]
+    kept = [path.read_bytes() for top in (tmp_path, cache.home()) for path in top.rglob("*") if path.is_file()]
+    assert kept and hub.repos["acme/chat"]["model.safetensors"] not in kept
+    assert re.search(r"First use of acme/chat: \d+ MiB to download", capsys.readouterr().err)
+
+
+def test_safetensors_that_the_user_had_are_used_and_kept(hub):
+    from huggingface_hub import snapshot_download
+
+    hub.repos["acme/chat"] = safetensors_repo()
+    theirs = Path(snapshot_download("acme/chat")) / "model.safetensors"
+    hub.requests.clear()
+    fetch("acme/chat")
+    assert not downloaded_safetensors(hub)
+    assert theirs.read_bytes() == hub.repos["acme/chat"]["model.safetensors"]
+
+
+def test_a_whole_shard_outlives_a_download_that_fails(hub):
+    files = hub.repos["acme/chat"] = safetensors_repo()
+    shards = {"a": "model-1.safetensors", "b": "model-2.safetensors"}
+    files |= dict.fromkeys(shards.values(), files.pop("model.safetensors"))
+    files["model.safetensors.index.json"] = json.dumps({"weight_map": shards}).encode()
+    respond = hub.respond
+    hub.respond = lambda body: (
+        Raw(400) if hub.current.method == "GET" and hub.current.path.endswith(shards["b"]) else respond(body)
+    )
+    with pytest.raises(DownloadError):
+        fetch("acme/chat")
+    hub.respond = respond
+    hub.requests.clear()
+    fetch("acme/chat")
+    assert downloaded_safetensors(hub) == [shards["b"]]
+
+
+@pytest.mark.parametrize("files", [safetensors_repo(), {"chat.gguf": b"x" * 400}])
+@pytest.mark.parametrize(
+    ("free", "total", "says"), [(99, 2**40, "disk space.*REFLEXION_GYM_HOME"), (2**40, 99, "memory")]
+)
+@pytest.mark.filterwarnings("ignore:Not enough free disk space")
+def test_a_machine_without_room_is_told_before_the_download(hub, monkeypatch, files, free, total, says):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=free))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=total, available=total))
+    hub.repos["acme/chat"] = files
+    with pytest.raises(DownloadError, match=says):
+        fetch("acme/chat")
+    assert not [r for r in hub.requests if r.method == "GET" and r.path.endswith((".gguf", ".safetensors"))]
+
+
+def test_memory_that_other_programs_hold_is_only_a_warning(hub, monkeypatch, capsys):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**40, available=1))
+    hub.repos["acme/chat"] = {"chat.gguf": b"weights"}
+    assert fetch("acme/chat").read_bytes() == b"weights"
+    assert "close other programs" in capsys.readouterr().err
