@@ -54,4 +54,6 @@ def test_it_shows_failure_lesson_and_fix_then_the_verdict_and_a_second_demo_pays
 
 def test_another_house_keeps_the_single_rule(capsys):
     assert main(["demo", "--model", "any", "--tasks", "6", "--env-arg", "house=2"]) == 0
-    assert set(re.findall("feedback: (.*)", capsys.readouterr().out)) == {"Put the word Depot after the city."}
+    assert set(re.findall("feedback: (.*) For example", capsys.readouterr().out)) == {
+        "Put the word Depot after the city."
+    }
