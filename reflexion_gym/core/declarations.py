@@ -65,6 +65,12 @@ def passing_score(env: Env) -> float:
     return float(getattr(env.unwrapped, "pass_at", 1.0))
 
 
+def sandboxes(env: Env) -> list[str]:
+    """What confines the code that it runs, or `"off"`. Nothing if it runs none."""
+    declared = getattr(env.unwrapped, "sandbox", None)
+    return [declared] if isinstance(declared, str) else []
+
+
 def limits_steps(env: Env) -> bool:
     """An episode ends after some number of steps, by the env's own `max_steps` or by a `TimeLimit` around it."""
     if isinstance(env, gym.Wrapper):

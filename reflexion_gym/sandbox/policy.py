@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -38,17 +39,40 @@ def mechanisms() -> str:
     try:
         if sys.platform != "linux":
             raise OSError(f"this is {sys.platform}")
-        import landlock
-
-        version = landlock.landlock_abi_version()
         seccomp_filter(compiler=False)
+        if version := _landlock_version():
+            return f"Landlock (ABI {version}) and seccomp"
+        _try_namespaces()
     except (OSError, ImportError, RuntimeError) as error:
         raise SandboxError(
-            "Model-written code needs a sandbox: Linux 5.13 or later, with Landlock enabled and libseccomp installed "
+            "Model-written code needs a sandbox: Linux with libseccomp, and either Landlock or user namespaces "
             f"({str(error).splitlines()[0]}). To run it with full access to your files and network, in a machine "
             f"that you can throw away, set {OPT_OUT}=off."
         ) from error
-    return f"Landlock (ABI {version}) and seccomp"
+    return "user and mount namespaces, and seccomp"
+
+
+def uses_namespaces() -> bool:
+    return not is_off() and sys.platform == "linux" and not _landlock_version()
+
+
+@cache
+def _landlock_version() -> int:
+    """0 if the kernel has no Landlock."""
+    import landlock
+
+    try:
+        return int(landlock.landlock_abi_version())
+    except OSError:
+        return 0
+
+
+def _try_namespaces() -> None:
+    with tempfile.TemporaryDirectory(prefix="reflexion-gym-") as folder:
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("namespaces.py")), folder]
+        tried = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if tried.returncode:
+        raise OSError(f"this kernel has no Landlock, and namespaces failed with: {tried.stderr or tried.returncode}")
 
 
 def libraries(prefixes: Iterable[str | Path]) -> list[str]:
@@ -64,7 +88,7 @@ def standard_library() -> list[str]:
 
 
 @cache
-def seccomp_filter(*, compiler: bool) -> bytes:
+def seccomp_filter(*, compiler: bool, folders: bool = False) -> bytes:
     """The filter as BPF. It leaves no way to the network or another process, and makes root's powers useless."""
     import termios
 
@@ -90,6 +114,10 @@ def seccomp_filter(*, compiler: bool) -> bytes:
     allow("fcntl", Arg(1, EQ, 1030))
     for request in (termios.FIOCLEX, termios.FIONCLEX, termios.FIONBIO):
         allow("ioctl", Arg(1, EQ, request))
+    if folders:
+        allow("rmdir")
+        for name, mode in (("mkdir", 1), ("mkdirat", 2)):  # A folder that its owner cannot enter cannot be emptied.
+            allow(name, Arg(mode, MASKED_EQ, 0o700, 0o700))
     if not compiler:
         allow("clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
         allow("socketpair", Arg(1, MASKED_EQ, 0xF, socket.SOCK_STREAM))  # For asyncio. It has no address to send to.

@@ -38,6 +38,8 @@ class Profile:
     """It may start processes and make folders, and gets twice the address space."""
     deep: bool = False
     """Its Python may recurse as far as the stack allows, also through C code such as `functools.cache`."""
+    folders: bool = False
+    """It may make folders, and so gets more files."""
 
 
 class Server:
@@ -61,11 +63,11 @@ class Server:
                 env=environment,
                 start_new_session=True,  # Ctrl-C is for us. It must not look like a solution's crash.
             )
-        landlock = importlib.util.find_spec("landlock")
+        landlock = None if policy.uses_namespaces() else importlib.util.find_spec("landlock")
         plan = {
             **vars(profile),
             "scratch": str(self.scratch),
-            "filter": confined and policy.seccomp_filter(compiler=profile.compiler).hex(),
+            "filter": confined and policy.seccomp_filter(compiler=profile.compiler, folders=profile.folders).hex(),
             "landlock": landlock and str(Path(str(landlock.origin)).parents[1]),
             "limits": {
                 "RLIMIT_AS": MEMORY * (2 if profile.compiler else 1),

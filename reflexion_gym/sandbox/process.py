@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import os
 import select
@@ -21,6 +22,7 @@ TIME_LIMIT, MEMORY_LIMIT, RUNTIME_ERROR = "time limit", "memory limit", "runtime
 MAX_ANSWER = 16 << 20
 MAX_WRITTEN = 256 << 20
 MAX_FILES = MAX_THREADS = 100
+MAX_FILES_IN_FOLDERS = 2000
 _TICK = 0.02
 
 
@@ -36,7 +38,7 @@ class ConfinedProcess:
     """Use it in a `with` block. After that, nothing that it ran or wrote is left."""
 
     def __init__(self, profile: Profile, seconds: float) -> None:
-        self._server = pool.take(profile)
+        self._server, self._folders = pool.take(profile), profile.folders
         self.scratch: Path = self._server.scratch
         self._pid, self._socket = self._server.next_child()
         self._socket.setblocking(False)
@@ -153,6 +155,8 @@ class ConfinedProcess:
                 raise HaltedError(TIME_LIMIT, f"it ran for over {self._allowance:.3g} seconds")
             if _written(process) > MAX_WRITTEN or len(os.listdir(self.scratch)) > MAX_FILES:  # noqa: PTH208
                 raise HaltedError(RUNTIME_ERROR, f"it wrote over {MAX_WRITTEN >> 20} MiB or {MAX_FILES} files")
+            if self._folders and any(itertools.islice(self.scratch.rglob("*"), MAX_FILES_IN_FOLDERS, None)):
+                raise HaltedError(RUNTIME_ERROR, f"it wrote over {MAX_FILES_IN_FOLDERS:,} files")
         except (psutil.Error, OSError):
             return psutil.pid_exists(self._pid)  # It, or one of its threads, ended while we looked.
         return True

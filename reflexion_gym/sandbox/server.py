@@ -90,7 +90,22 @@ def _enter(channel: int, null: int, limits: dict[str, int], confine: Callable[[]
 
 
 def _confinement(plan: dict[str, Any]) -> Callable[[], None]:
-    """All the slow work is done here, once. What is returned makes four system calls."""
+    """All the slow work is done here, once. What is returned makes a few system calls."""
+    confine_files = _landlock(plan) if plan["landlock"] else _namespaces(plan)
+    instructions = ctypes.create_string_buffer(bytes.fromhex(plan["filter"]))
+    prctl = ctypes.CDLL(None).prctl
+    prctl.argtypes = [ctypes.c_int, ctypes.c_ulong, ctypes.c_char_p]
+
+    def confine() -> None:
+        confine_files()
+        program = struct.pack("HP", len(instructions) // 8, ctypes.addressof(instructions))
+        if prctl(_SET_PDEATHSIG, signal.SIGKILL, None) or prctl(_SET_SECCOMP, _FILTER_MODE, program):
+            raise OSError("the kernel refused the seccomp filter")
+
+    return confine
+
+
+def _landlock(plan: dict[str, Any]) -> Callable[[], None]:
     sys.path.append(plan["landlock"])
     from landlock import FSAccess, Ruleset
 
@@ -102,16 +117,13 @@ def _confinement(plan: dict[str, Any]) -> Callable[[], None]:
     rules.allow(os.path.dirname(os.__file__), rules=FSAccess.READ_DIR)  # noqa: PTH120
     rules.allow(os.devnull, rules=FSAccess.all_file())
     files = FSAccess.all_file() | FSAccess.READ_DIR | FSAccess.MAKE_REG | FSAccess.REMOVE_FILE
+    if plan["folders"]:
+        files |= FSAccess.MAKE_DIR | FSAccess.REMOVE_DIR | FSAccess.all() & FSAccess.REFER
     rules.allow(plan["scratch"], rules=FSAccess.all() if plan["compiler"] else files)
+    return rules.apply
 
-    instructions = ctypes.create_string_buffer(bytes.fromhex(plan["filter"]))
-    prctl = ctypes.CDLL(None).prctl
-    prctl.argtypes = [ctypes.c_int, ctypes.c_ulong, ctypes.c_char_p]
 
-    def confine() -> None:
-        rules.apply()
-        program = struct.pack("HP", len(instructions) // 8, ctypes.addressof(instructions))
-        if prctl(_SET_PDEATHSIG, signal.SIGKILL, None) or prctl(_SET_SECCOMP, _FILTER_MODE, program):
-            raise OSError("the kernel refused the seccomp filter")
+def _namespaces(plan: dict[str, Any]) -> Callable[[], None]:
+    from reflexion_gym.sandbox import namespaces
 
-    return confine
+    return namespaces.prepare(plan["readable"], plan["scratch"])

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.code import splits
 from reflexion_gym.envs.code.problems import Problem
+from reflexion_gym.envs.code.sandboxed import SandboxedEnv
 from reflexion_gym.envs.tasks import Catalog, DataPath
 from reflexion_gym.parsing.fences import code_in
 from reflexion_gym.sandbox import languages
@@ -24,7 +25,7 @@ DEFAULTS = {
 }
 
 
-class CodeEnv(TextEnv[Problem]):
+class CodeEnv(SandboxedEnv[Problem]):
     """Write a function from its signature and description.
 
     Actions:

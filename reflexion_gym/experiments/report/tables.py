@@ -54,6 +54,8 @@ def notes(summary: Summary) -> Iterator[str]:
         )
     if len(summary["endpoints"]) > 1:
         yield f"The endpoint changed during the run: {', '.join(summary['endpoints'])}."
+    if "off" in summary["sandboxes"]:
+        yield "The sandbox was off for some or all of this run, so solutions could have read the tests and answers."
     if summary["refused"]:
         yield f"The endpoint refused {', '.join(summary['refused'])}, so calls went without."
     if summary["code_changed"]:

@@ -15,6 +15,7 @@ from reflexion_gym.core.declarations import (
     knows_the_truth,
     limits_steps,
     right_answers,
+    sandboxes,
     shares_lessons,
 )
 from reflexion_gym.core.episode import check_scorable
@@ -164,6 +165,7 @@ def make_plan(
             stop_when_decided=stop_when_decided,
             equal_budget=equal_budget,
             grader=None if models.grader is None else storable(_model_name(models.grader)),
+            sandboxes=sandboxes(env),
             source_hashes=source_hashes(parts, env),
             part_settings=settings_of_parts(parts, models) | settings_of_env(parts, env),
         )

@@ -79,6 +79,8 @@ class Settings:
     code_changed: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     """The parts that could not be checked when the run went on."""
+    sandboxes: list[str] = field(default_factory=list)
+    """Each confinement, or `"off"`, that the env declared when the run began or went on."""
     versions: list[dict[str, str]] = field(default_factory=list)
     began_in_format: int = FORMAT
 

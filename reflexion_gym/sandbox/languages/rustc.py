@@ -51,11 +51,17 @@ def toolchain() -> Toolchain:
     tools = [str(prefix / name) for prefix in (*prefixes, Path("/usr")) for name in ("bin", "libexec")]
     # Linking the standard library statically would be a third of the time.
     dynamic = ["-Cprefer-dynamic"] if any(Path(libraries).glob("libstd-*.so")) else []
+    # A root of our own making has no /proc, where rustc and its own linker would look up their place on the disk.
+    plain_linker = ["-Clink-arg=-fuse-ld=bfd"] if policy.uses_namespaces() else []
     return Toolchain(
         version,
-        [str(Path(sysroot, "bin", "rustc")), *_FLAGS.split(), *dynamic, f"-Clinker={linker}"],
-        {"PATH": os.pathsep.join([str(Path(linker).parent), os.defpath]), "LD_LIBRARY_PATH": libraries},
-        pool.Profile((*policy.libraries(prefixes), *tools), compiler=True),
+        [str(Path(sysroot, "bin", "rustc")), *_FLAGS.split(), *dynamic, *plain_linker, f"-Clinker={linker}"],
+        {
+            "PATH": os.pathsep.join([str(Path(linker).parent), os.defpath]),
+            "LD_LIBRARY_PATH": libraries,
+            "LD_ORIGIN_PATH": str(Path(sysroot, "bin")),
+        },
+        pool.Profile((*policy.libraries(prefixes), *tools, linker), compiler=True),
         pool.Profile((*policy.libraries([]), libraries)),
     )
 

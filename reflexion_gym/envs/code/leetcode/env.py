@@ -11,6 +11,7 @@ from reflexion_gym.envs.code.leetcode.examples import as_assert
 from reflexion_gym.envs.code.leetcode.problems import CATALOG, Problem
 from reflexion_gym.envs.code.leetcode.reference import reference
 from reflexion_gym.envs.code.leetcode.verdicts import ACCEPTED
+from reflexion_gym.envs.code.sandboxed import SandboxedEnv
 from reflexion_gym.envs.tasks import DataPath
 from reflexion_gym.parsing.fences import code_in
 from reflexion_gym.sandbox import languages
@@ -19,7 +20,7 @@ from reflexion_gym.sandbox.languages import python
 _JUDGES = {"local": local.judge, "leetcode": remote.judge}
 
 
-class LeetcodeHardEnv(TextEnv[Problem]):
+class LeetcodeHardEnv(SandboxedEnv[Problem]):
     """Solve a hard LeetCode problem in Python or Rust.
 
     Actions:

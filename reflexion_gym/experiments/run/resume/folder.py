@@ -168,6 +168,7 @@ def _carried_over(store: Store, stored: Settings, settings: Settings) -> Setting
         recall=stored.recall if has_recalled else settings.recall,
         recalled=stored.recalled if has_recalled else {},
         endpoints=sorted({*stored.endpoints, *settings.endpoints}),
+        sandboxes=sorted({*stored.sandboxes, *settings.sandboxes}),
         versions=[each for each in stored.versions if each not in settings.versions] + settings.versions,
         began_in_format=stored.began_in_format,
         max_steps=stored.max_steps,
