@@ -173,5 +173,5 @@ def _written(process: psutil.Process) -> int:
     """Output and files together, whether written by a call or through a memory map."""
     if sys.platform != "linux":
         return 0
-    counts = process.io_counters()
-    return max(counts.write_chars, counts.write_bytes)
+    words = Path(f"/proc/{process.pid}/io").read_bytes().split()  # psutil wants a field that gVisor misnames.
+    return max(int(words[words.index(name) + 1]) for name in (b"wchar:", b"write_bytes:"))

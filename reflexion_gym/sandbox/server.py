@@ -120,7 +120,8 @@ def _landlock(plan: dict[str, Any]) -> Callable[[], None]:
     if plan["folders"]:
         files |= FSAccess.MAKE_DIR | FSAccess.REMOVE_DIR | FSAccess.all() & FSAccess.REFER
     rules.allow(plan["scratch"], rules=FSAccess.all() if plan["compiler"] else files)
-    return rules.apply
+    apply: Callable[[], None] = rules.apply
+    return apply
 
 
 def _namespaces(plan: dict[str, Any]) -> Callable[[], None]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from reflexion_gym.core import extras
+from reflexion_gym.core.declarations import sandboxes
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.experiments.run.job import Worker, play_job
 from reflexion_gym.experiments.run.plan import Plan
@@ -61,6 +62,8 @@ class _RemoteWorker:
             job, expected = self._inbox.get()
             try:
                 env = env or plan.parts.make_env()
+                if "off" in sandboxes(env) and "off" not in plan.settings.sandboxes:
+                    raise InputError("The sandbox is off on a Ray node. Set REFLEXION_GYM_SANDBOX alike everywhere.")
                 if task_hash(env, job.task_id) != expected:
                     raise InputError(f"Task {job.task_id} differs on a Ray node. Give every node the same data.")
                 self._outbox.put((None, play_job(plan, env, job, cast(Recorder, self))))
