@@ -1,10 +1,12 @@
 """The runner's cost and scale, against a loopback endpoint in another process.
 
-    python benchmarks/runner.py [PYTHON]
+    python benchmarks/runner.py [PYTHON] [--only speed|scale]
 
-PYTHON is an interpreter that has `inspect-ai`, if this one has not. The report is opened in `chromium`.
+`speed` is the CPU per call and the throughput of 64 workers. PYTHON is an interpreter that has `inspect-ai`, if this one
+has not. `scale` is the time and memory of 10,000 tasks, and opens their report in `chromium`.
 """
 
+import argparse
 import asyncio
 import json
 import os
@@ -73,18 +75,21 @@ def cpu_per_call(python, code):
     return 1000 * (large[2] - small[2]) / (large[0] - small[0])
 
 
-loop = asyncio.new_event_loop()
-port = loop.run_until_complete(asyncio.start_server(answer, "127.0.0.1", 0, backlog=256)).sockets[0].getsockname()[1]
-threading.Thread(target=loop.run_forever, daemon=True).start()
-os.environ.update(OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1", OPENAI_API_KEY="none")
-
-with tempfile.TemporaryDirectory() as scratch:
-    measure(sys.executable, OURS, 1)  # Compiles the imports.
-    peer = sys.argv[1] if sys.argv[1:] else sys.executable
+def speed(peer):
+    global delay
     measure(peer, INSPECT, 1)
     ours, theirs = cpu_per_call(sys.executable, OURS), cpu_per_call(peer, INSPECT)
-    print(f"CPU per call: {ours:.2f} ms against Inspect's {theirs:.1f} ms, or {ours / theirs:.0%} (target: 20%)")
+    print(f"CPU per call: {ours:.2f} ms against Inspect's {theirs:.1f} ms, or {ours / theirs:.1%} (target: 17%)")
 
+    delay = 0.2
+    calls, seconds, cpu, *_ = measure(sys.executable, OURS, 5000, workers=64, trials=2)
+    share = calls * delay / 64 / seconds
+    print(f"64 workers, 200 ms replies, {calls:,.0f} calls: {share:.1%} of ideal throughput (target: 90%)")
+    print(f"That took {seconds:.1f} s, and {cpu:.1f} s of CPU.")
+    delay = 0.0
+
+
+def scale():
     for size in (1000, 10_000):
         calls, seconds, _, megabytes, folder = measure(sys.executable, OURS, size, trials=2)
         print(f"{size:,} tasks: {calls:,.0f} calls in {seconds:.1f} s and {megabytes:.0f} MB (target: linear, 500 MB)")
@@ -95,8 +100,20 @@ with tempfile.TemporaryDirectory() as scratch:
         page.wait_for_selector("#task .trial")
         print(f"Its report opens in {time.perf_counter() - start:.2f} s (target: 3 s)")
 
-    delay = 0.2
-    for size in (1500, 5000):
-        calls, seconds, *_ = measure(sys.executable, OURS, size, workers=64, trials=2)
-        share = calls * delay / 64 / seconds
-        print(f"64 workers, 200 ms replies, {calls:,.0f} calls: {share:.0%} of ideal throughput (target: 80%)")
+
+parser = argparse.ArgumentParser()
+parser.add_argument("python", nargs="?", default=sys.executable)
+parser.add_argument("--only", choices=["speed", "scale"])
+arguments = parser.parse_args()
+
+loop = asyncio.new_event_loop()
+port = loop.run_until_complete(asyncio.start_server(answer, "127.0.0.1", 0, backlog=256)).sockets[0].getsockname()[1]
+threading.Thread(target=loop.run_forever, daemon=True).start()
+os.environ.update(OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1", OPENAI_API_KEY="none")
+
+with tempfile.TemporaryDirectory() as scratch:
+    measure(sys.executable, OURS, 1)  # Compiles the imports.
+    if arguments.only != "scale":
+        speed(arguments.python)
+    if arguments.only != "speed":
+        scale()
