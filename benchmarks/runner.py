@@ -2,8 +2,8 @@
 
     python benchmarks/runner.py [PYTHON] [--only speed|scale]
 
-`speed` is the CPU per call and the throughput of 64 workers. PYTHON is an interpreter that has `inspect-ai`, if this one
-has not. `scale` is the time and memory of 10,000 tasks, and opens their report in `chromium`.
+`speed` is the CPU per call and the throughput of 64 workers. PYTHON is an interpreter that has `inspect-ai`, if this
+one has not. `scale` is the time and memory of 10,000 tasks, and opens their report in `chromium`.
 """
 
 import argparse

@@ -32,6 +32,7 @@ class Runner:
         `enough` is told of each job that has ended, one at a time. Once it says yes, no other begins.
         """
         self._pending, self._enough = iter(jobs), enough
+        self._crashed_before = set(self._store.errors())
         ended: list[threading.Event] = []
         with (
             _sigterm_as_interrupt(),
@@ -88,7 +89,8 @@ class Runner:
             crash = str(error)  # Other prompts are taken, so a content filter must not hold up the whole run.
         finally:
             write_transcript(self._store, job)
-        self._store.set_error(job, crash)
+        if crash is not None or job in self._crashed_before:
+            self._store.set_error(job, crash)
 
 
 @contextmanager

@@ -185,20 +185,26 @@ class Store:
     def errors(self) -> dict[Job, str]:
         return {Job(task, seed): json.loads(error) for task, seed, error in self._run("SELECT * FROM errors")}
 
-    def history(self, job: Job, *, replies: bool = False) -> History:
-        def records(table: str) -> list[Any]:
-            rows = self._run(f"SELECT record FROM {table} WHERE task = ? AND seed = ?", job)
-            return [json.loads(record) for (record,) in rows]
+    def trials(self, job: Job) -> list[Trial]:
+        return list(map(Trial.from_json, self._records(job, "trials")[0]))
 
+    def history(self, job: Job, *, replies: bool = False) -> History:
+        trials, results, kept = self._records(job, "trials", "results", "kept")
         history = History(
-            {(each["arm"], each["number"]): Trial.from_json(each) for each in records("trials")},
-            {each["arm"]: ArmResult.from_json(each) for each in records("results")},
+            {(each["arm"], each["number"]): Trial.from_json(each) for each in trials},
+            {each["arm"]: ArmResult.from_json(each) for each in results},
         )
         if replies:
-            history.kept = {(each["arm"], each["number"]): Kept(**each) for each in records("kept")}
+            history.kept = {(each["arm"], each["number"]): Kept(**each) for each in kept}
             query = "SELECT arm, trial, role, request, repeat, completion FROM calls WHERE task = ? AND seed = ?"
             history.replies = {CallKey(*key): _completion(text) for *key, text in self._run(query, job)}
         return history
+
+    def _records(self, job: Job, *tables: str) -> list[list[Any]]:
+        """By table. They are read in one statement, since each makes the other workers wait for the store."""
+        queries = (f"SELECT '{table}', record FROM {table} WHERE task = ? AND seed = ?" for table in tables)
+        rows = self._run(" UNION ALL ".join(queries), job * len(tables))
+        return [[json.loads(record) for name, record in rows if name == table] for table in tables]
 
     def _run(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._guarded():

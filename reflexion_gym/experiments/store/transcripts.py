@@ -9,7 +9,7 @@ from reflexion_gym.experiments.store.store import Store
 
 
 def write_transcript(store: Store, job: Job) -> None:
-    trials = sorted(store.history(job).trials.values(), key=lambda t: (t.arm != FIRST, t.arm, t.number))
+    trials = sorted(store.trials(job), key=lambda t: (t.arm != FIRST, t.arm, t.number))
     if not trials:
         return
     # The hash tells apart ids that differ only in case, or in characters that a file name cannot have.
