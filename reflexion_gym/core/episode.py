@@ -15,6 +15,7 @@ from reflexion_gym.core.records import UNJUDGED, Attempt, Verdict
 
 CONTEXT_LIMIT, OUTPUT_LIMIT, FILTERED = "context limit", "output limit", "filtered"
 """The classes of failure in which the model never got to answer."""
+UNREADABLE = "unreadable reply"
 
 Step = tuple[str, SupportsFloat, bool, bool, dict[str, Any]]
 

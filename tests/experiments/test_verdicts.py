@@ -141,6 +141,20 @@ def test_a_run_that_tested_nothing_is_invalid(run, replies, advice):
     assert advice in summary["warnings"][-1]["text"] and "within 5 points" not in summary["verdict"]
 
 
+@pytest.mark.parametrize(
+    ("replies", "failure"),
+    [
+        (["Hmm."] * 6, "unreadable reply"),
+        (["Hmm.", "Finish[no idea]"], "wrong answer"),
+        (["Search[x]"] * 6, "out of steps"),
+    ],
+)
+def test_attempts_lost_to_unreadable_replies_are_a_class_and_a_warning(run, replies, failure):
+    summary = run("ReflexionHotpot-v0", split="practice", model=ScriptedModel(replies), tasks=1, trials=1)
+    assert summary["arms"]["retry"]["failures_by_trial"] == [{failure: 1}]
+    assert codes(summary) == ["unreadable"] * (failure == "unreadable reply")
+
+
 def test_an_easy_run_is_equivalent_at_the_ceiling(run):
     summary = run(quiz(80), model=Dice(lambda prompt: 1))
     assert (conclusion(summary), codes(summary)) == ("equivalent", ["ceiling"])

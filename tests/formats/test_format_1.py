@@ -14,6 +14,8 @@ from reflexion_gym import Attempt, LocalModel, SimilarityMemory, SQLMemory, comp
 from reflexion_gym.cli import main
 from tests.formats import format_1
 
+# These runs' replies are read today as they were then, so their replays must be confirmed in full.
+pytestmark = pytest.mark.filterwarnings("error:.*now come out otherwise")
 each_run = pytest.mark.parametrize("name", format_1.RUNS)
 
 
@@ -77,6 +79,24 @@ def test_a_run_is_replayed_reported_and_exported_and_its_store_is_not_changed(na
     calls = export(folder, format="jsonl")[2]
     assert len(calls.read_text().splitlines()) == before["spent"]["calls"]
     assert (folder / "run.sqlite").read_bytes() == content
+
+
+def test_two_readings_are_not_mixed_unannounced(capsys):
+    def codes(folder):
+        summary = compare(**format_1.RUNS["search"], model=format_1.model(), out=folder)
+        return [each["code"] for each in summary["warnings"]]
+
+    assert "mixed-readings" not in codes("finished/search")
+    assert "mixed-readings" in codes("stopped/search")
+    assert "an older version read this run's replies" in capsys.readouterr().err
+
+
+def test_results_that_would_now_be_read_otherwise_stand(monkeypatch):
+    monkeypatch.setattr("reflexion_gym.envs.hotpot.env.wiki_action_in", lambda text: None)
+    before = summary_of("finished/search")
+    with pytest.warns(UserWarning, match="3 of the tasks.*are not confirmed"):
+        assert holds(replay("finished/search"), results(before))
+    assert holds(compare(**format_1.RUNS["search"], model=format_1.model(), out="finished/search"), results(before))
 
 
 def test_a_stopped_run_is_reported():

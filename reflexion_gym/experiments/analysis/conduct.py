@@ -31,6 +31,7 @@ class Conduct:
     reworded: int = 0
     """Those of the fixed tasks whose first answer overlaps the right one."""
     most_rounds: int = 0
+    readings: set[int] = field(default_factory=set)
 
     def add(self, result: ArmResult, trials: Sequence[Trial]) -> None:
         self.notes += sum(trial.lesson is not None for trial in trials)
@@ -39,6 +40,7 @@ class Conduct:
         self.has_extra_attempts |= sum(trial.finished for trial in trials) > len(result.rounds)
         self.refused.update(result.refused)
         self.most_rounds = max(self.most_rounds, len(result.rounds))
+        self.readings.update(trial.reading for trial in trials)
         first, last = trials[0], trials[result.rounds[-1].attempt - 1]
         for trial in trials[1:]:
             if trial.steps and trial.observation == first.observation:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from reflexion_gym.core.episode import CONTEXT_LIMIT, FILTERED, OUTPUT_LIMIT
+from reflexion_gym.core.episode import CONTEXT_LIMIT, FILTERED, OUTPUT_LIMIT, UNREADABLE
 from reflexion_gym.experiments.analysis.differences import Difference, Pair
 from reflexion_gym.experiments.analysis.results import Results
 
@@ -24,8 +24,10 @@ class Caution:
 
 def cautions(results: Results, found: Mapping[Pair, Difference]) -> list[Caution]:
     """`found` is about one measure."""
-    checks = (_control_repeats, _no_treatment, _errors_could_flip, _repeated_looks, _rewordings, _ceiling, _unmetered)
-    return [each for check in checks for each in check(results, found)] if results.scores else []
+    of_the_verdict = (_control_repeats, _no_treatment, _errors_could_flip, _repeated_looks)
+    of_the_run = (_rewordings, _ceiling, _unmetered, _unreadable, _mixed_readings)
+    checks = (*of_the_verdict, *of_the_run) if results.scores else ()
+    return [each for check in checks for each in check(results, found)]
 
 
 def with_invalid(results: Results, found: Mapping[Pair, Difference]) -> dict[Pair, Difference]:
@@ -126,4 +128,23 @@ def _unmetered(results: Results, found: Mapping[Pair, Difference]) -> Iterator[C
             "unmetered",
             f"What the {' and the '.join(roles)} spent is unknown, so the arms cannot be compared by cost. Call the "
             "model that the run hands out, or its base_url, and use an endpoint that counts tokens.",
+        )
+
+
+def _unreadable(results: Results, found: Mapping[Pair, Difference]) -> Iterator[Caution]:
+    if (lost := results.attempts[UNREADABLE]) > results.attempts.total() / 10:
+        yield Caution(
+            "unreadable",
+            f"{lost:,} of the {results.attempts.total():,} attempts were lost to replies that the env could not read. "
+            "A method may then gain just by teaching the format. Look at the transcripts, and show the format in "
+            "the agent's prompt.",
+        )
+
+
+def _mixed_readings(results: Results, found: Mapping[Pair, Difference]) -> Iterator[Caution]:
+    if len({reading for conduct in results.conduct.values() for reading in conduct.readings}) > 1:
+        yield Caution(
+            "mixed-readings",
+            "Some trials were played by an older version of reflexion-gym, which read fewer kinds of reply. They keep "
+            "their results, so a right answer may have failed there and passed later. To publish, give another --out.",
         )

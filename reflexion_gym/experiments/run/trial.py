@@ -10,7 +10,7 @@ from typing import Any
 from reflexion_gym.core import spending
 from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.declarations import asks_once_per_task, is_oracle, own_model
-from reflexion_gym.core.episode import FILTERED, OUTPUT_LIMIT, CutShort, Episode, Request
+from reflexion_gym.core.episode import CONTEXT_LIMIT, FILTERED, OUTPUT_LIMIT, UNREADABLE, CutShort, Episode, Request
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import Attempt, Completion, Reply, is_solved
@@ -19,6 +19,7 @@ from reflexion_gym.experiments.run.parts import Parts
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
 from reflexion_gym.experiments.store.records import FIRST, Trial, unseen
+from reflexion_gym.parsing import READING
 
 
 def play_trial(
@@ -57,6 +58,7 @@ def play_trial(
         refused=tuple(sorted(refused)),
         finished=attempt.finished,
         submitted=attempt.submitted,
+        reading=READING,
         on_run_model=agent.last_reply is not None and not agent.has_own_model,
     )
 
@@ -66,11 +68,17 @@ def _failure(episode: Episode, was_cut_off: bool, scored_by_evaluator: bool) -> 
     solved = is_solved(attempt.success, attempt.reward if attempt.finished else None)
     if attempt.passed if scored_by_evaluator else solved:
         return ""
-    if episode.stopped_for:
-        name, colon, _ = episode.stopped_for.partition(":")
-        return name if colon and len(name) <= 30 else "stopped by the evaluator"
-    if was_cut_off:
+    name, colon, _ = episode.stopped_for.partition(":")
+    if name in (CONTEXT_LIMIT, OUTPUT_LIMIT, FILTERED):
+        return name
+    if was_cut_off and not episode.stopped_for:
         return OUTPUT_LIMIT
+    # One that ended with an answer was lost to that answer, unless it is the reply that could not be read.
+    unread = (attempt.final_info or {}).get("unreadable", 0)
+    if isinstance(unread, int) and unread and unread >= len(attempt.steps) / (1 if attempt.terminated else 2):
+        return UNREADABLE
+    if episode.stopped_for:
+        return name if colon and len(name) <= 30 else "stopped by the evaluator"
     return "wrong answer" if attempt.terminated else "out of steps"
 
 

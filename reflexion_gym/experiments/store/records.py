@@ -12,6 +12,7 @@ from reflexion_gym.core.episode import Request
 from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.records import Completion, Message, Reply, Verdict
 from reflexion_gym.models.wire import WIRES
+from reflexion_gym.parsing import READING
 
 FIRST = "first"
 """The arm under which the shared trial 1 is stored."""
@@ -117,6 +118,8 @@ class Trial:
     refused: tuple[str, ...] = ()
     finished: bool = True
     submitted: str | None = None
+    reading: int = 1
+    """The `READING` of the version that played it."""
     on_run_model: bool = True
     """The agent asked the run's model, and no other that we know of. So the run set its temperature."""
 
@@ -217,6 +220,10 @@ class History:
     replies: dict[CallKey, Completion | None] = field(default_factory=dict)
     extra_trials: dict[str, int] = field(default_factory=dict)
     """By arm, how many it is now to be allowed."""
+
+    @property
+    def is_of_an_older_reading(self) -> bool:
+        return any(trial.reading != READING for trial in self.trials.values())
 
     def shares_first(self, arm: str) -> bool:
         return self.results[arm].shares_first if arm in self.results else (arm, 1) not in self.trials

@@ -28,6 +28,7 @@ from reflexion_gym.experiments.store.records import (
 )
 from reflexion_gym.experiments.store.reserve import Reserve
 from reflexion_gym.experiments.store.settings import FORMAT, Settings
+from reflexion_gym.parsing import READING
 
 FILE = "run.sqlite"
 
@@ -112,6 +113,10 @@ class Store:
         """The first of those that have a trial."""
         query = "SELECT task, seed FROM trials GROUP BY task, seed ORDER BY min(rowid) LIMIT ?"
         return list(starmap(Job, self._run(query, [limit])))
+
+    def has_older_reading(self) -> bool:
+        query = "SELECT 1 FROM trials WHERE ifnull(json_extract(record, '$.reading'), 1) != ? LIMIT 1"
+        return bool(self._run(query, [READING]))
 
     def count_trials(self) -> int:
         return int(self._run("SELECT count(*) FROM trials")[0][0])

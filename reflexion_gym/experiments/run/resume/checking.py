@@ -64,6 +64,12 @@ def _check_job(rehearsal: Rehearsal, env: Env, findings: Findings) -> None:
     own = rehearsal.plan.parts.users_own
     agent_plays = bool(rehearsal.with_agent) and "agent" in own
     try:
+        if rehearsal.stored.is_of_an_older_reading:
+            # Where our own parts now read a reply otherwise, that must not be taken for a change to the user's.
+            stood_in = replace(rehearsal, with_agent=())
+            if "env" not in own and (misread := _mismatch(stood_in, env)) and misread.part not in own:
+                return
+            rehearsal = rehearsal if agent_plays else stood_in
         if (mismatch := _mismatch(rehearsal, env)) is None:
             return
         # A built-in part has not changed, so what it was given has. If that is built in too, we have been upgraded.

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.terminal import say
 from reflexion_gym.experiments.run.parts import EnvDefaults, Parts, Sources, load_parts
 from reflexion_gym.experiments.run.plan import DEFAULT_MAX_STEPS, Plan
 from reflexion_gym.experiments.run.recorder import Models
@@ -139,6 +140,8 @@ def begin_or_resume(
     if store.has_work():
         stored = store.settings()
         _check_same(store, stored, plan.settings, task_hashes)
+        if not quiet and store.has_older_reading():
+            say("an older version read this run's replies. Its trials keep their results, and new ones are read anew.")
         changed = identity.differences(stored.part_settings, plan.settings.part_settings)
         plan = replace(plan, settings=_carried_over(store, stored, plan.settings))
         if allow_code_change:
@@ -214,7 +217,8 @@ def _check_same(store: Store, stored: Settings, settings: Settings, task_hashes:
     pairs = ((name, getattr(stored, name), getattr(settings, name)) for name in sorted(names))
     differences = [_difference(name, old, new) for name, old, new in pairs if old != new]
     if changed := [task for task in shared if stored_hashes[task] != task_hashes[task]]:
-        differences.append(f"the data of {len(changed)} of its tasks has changed, such as {changed[0]}")
+        misread = " (or an older version misread it)" * store.has_older_reading()
+        differences.append(f"the data of {len(changed)} of its tasks has changed{misread}, such as {changed[0]}")
     if differences:
         raise InputError(
             f"{store.folder} holds a run with other settings: {'; '.join(differences)}. "

@@ -2,7 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -61,17 +63,19 @@ def replay(
         try:
             with spending.forbidden(on_every_thread=True):
                 plan = _plan(sources, settings)
-            stood_in = _replay_tasks(plan, store, tqdm(results.scores, unit="task", disable=quiet))
+            with plan.parts.make_env() as made:
+                replayer = Replayer(store, made)
+                for task_id in tqdm(results.scores, unit="task", disable=quiet):
+                    for seed in settings.seeds:
+                        replayer.play(plan, Job(task_id, seed))
         except spending.Forbidden:
             raise InputError(
                 "This run's env, evaluator or method has a model of its own or uses the network, so it cannot be "
                 "replayed without the risk of paying. Have it call the model that the run gives it."
             ) from None
-        summary = summarise(results)
+        summary, outcome = summarise(results), replayer.outcome()
         if not quiet:
-            print(f"{printout(store, results, summary)}\nEvery trial came out as recorded, with no model call.")
-            if stood_in:
-                print("The agent may have a model of its own, so its recorded actions stood in for it.")
+            print(f"{printout(store, results, summary)}\n{outcome}")
     return summary
 
 
@@ -84,40 +88,62 @@ def _plan(sources: Sources, settings: Settings) -> Plan:
     return Plan(parts, settings, model_args)
 
 
-def _replay_tasks(plan: Plan, store: Store, task_ids: Iterable[str]) -> bool:
-    """Returns whether recorded actions had to stand in for the agent."""
-    hashes, stood_in = store.task_hashes(), False
-    with plan.parts.make_env() as env:
-        for task_id in task_ids:
-            if task_hash(env, task_id) != hashes[task_id]:
-                raise InputError(f"Task {task_id} has changed since the run. Give the original with --data.")
-            for job in (Job(task_id, seed) for seed in plan.settings.seeds):
-                history = store.history(job, replies=True)
-                if evaluator_pays(history):
-                    raise spending.Forbidden
-                asked = {key[:2] for key in history.replies if key.role == "actor"}
-                metered = {
-                    key
-                    for key, trial in history.trials.items()
-                    if unseen("actor") not in trial.usage or (key in asked and not plan.parts.agent_has_own_model)
-                }
-                try:
-                    _replay_job(plan, env, job, history, metered)
-                except spending.Forbidden:
-                    _replay_job(plan, env, job, history, metered := set())
-                stood_in |= len(metered) < len(history.trials)
-    return stood_in
+@dataclass
+class Replayer:
+    store: Store
+    env: Env
+    stood_in: bool = False
+    """Recorded actions have had to stand in for the agent."""
+    read_otherwise: list[str] = field(default_factory=list)
+    """Tasks of an older version, on which our own parts now do something else."""
 
+    def __post_init__(self) -> None:
+        self._hashes = self.store.task_hashes()
 
-def _replay_job(plan: Plan, env: Env, job: Job, history: History, with_agent: set[tuple[str, int]]) -> None:
-    try:
-        with spending.forbidden(on_every_thread=True):
-            Rehearsal(plan, job, history, with_agent).play(env)
-    except Mismatch as mismatch:
-        raise ReflexionGymError(
-            f"The replay differs at {mismatch}. Use the versions and the code that the run was made with."
-        ) from None
-    except ReflexionGymError:
-        raise
-    except Exception as error:
-        raise ReflexionGymError(f"Task {job.task_id} crashed in the replay: {type(error).__name__}: {error}") from error
+    def play(self, plan: Plan, job: Job) -> None:
+        if task_hash(self.env, job.task_id) != self._hashes[job.task_id]:
+            raise InputError(f"Task {job.task_id} has changed since the run. Give the original with --data.")
+        history = self.store.history(job, replies=True)
+        if evaluator_pays(history):
+            raise spending.Forbidden
+        asked = {key[:2] for key in history.replies if key.role == "actor"}
+        metered = {
+            key
+            for key, trial in history.trials.items()
+            if unseen("actor") not in trial.usage or (key in asked and not plan.parts.agent_has_own_model)
+        }
+        try:
+            self._rehearse(plan, job, history, metered)
+        except spending.Forbidden:
+            self._rehearse(plan, job, history, metered := set())
+        self.stood_in |= len(metered) < len(history.trials)
+
+    def _rehearse(self, plan: Plan, job: Job, history: History, with_agent: set[tuple[str, int]]) -> None:
+        try:
+            with spending.forbidden(on_every_thread=True):
+                Rehearsal(plan, job, history, with_agent).play(self.env)
+        except Mismatch as mismatch:
+            if history.is_of_an_older_reading and not {mismatch.part, "env"} <= {*plan.parts.users_own}:
+                self.read_otherwise.append(job.task_id)
+                return
+            raise ReflexionGymError(
+                f"The replay differs at {mismatch}. Use the versions and the code that the run was made with."
+            ) from None
+        except ReflexionGymError:
+            raise
+        except Exception as error:
+            raise ReflexionGymError(
+                f"Task {job.task_id} crashed in the replay: {type(error).__name__}: {error}"
+            ) from error
+
+    def outcome(self) -> str:
+        confirmed = "Every trial came out as recorded, with no model call."
+        if tasks := list(dict.fromkeys(self.read_otherwise)):
+            confirmed = "The other tasks came out as recorded, with no model call."
+            warnings.warn(
+                f"{len(tasks):,} of the tasks, such as {tasks[0]}, now come out otherwise and are not confirmed. An "
+                "older version played them, and read replies differently. Their stored results stand.",
+                stacklevel=3,
+            )
+        stand_in = "\nThe agent may have a model of its own, so its recorded actions stood in for it."
+        return confirmed + stand_in * self.stood_in
