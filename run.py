@@ -52,7 +52,7 @@ def main(command: str = "", *options: str) -> None:
         run("reflexion_gym", "demo", *options)
     elif command == "install":
         # CI adds the extras that need a compiler or a server. Without them, their tests skip.
-        install(os.environ.get("REFLEXION_GYM_TEST_EXTRAS", "local,index,memory") + ",dev")
+        install(os.environ.get("REFLEXION_GYM_TEST_EXTRAS", "local,gepa,index,memory") + ",dev")
     elif command == "test":
         main("install")
         run("ruff", "check", ".")

@@ -17,9 +17,11 @@ from reflexion_gym.models import Completion, Model, ScriptedModel
 from reflexion_gym.wrappers import LLMReflector, ReflexionWrapper
 
 if TYPE_CHECKING:
+    from reflexion_gym.core.playbook import Playbook
     from reflexion_gym.experiments.report.exporting import export
     from reflexion_gym.experiments.report.page import report
     from reflexion_gym.experiments.run.comparison import compare
+    from reflexion_gym.experiments.run.learning.learn import learn
     from reflexion_gym.experiments.run.resume.replaying import replay
     from reflexion_gym.memory.similarity import SimilarityMemory
     from reflexion_gym.memory.sql import SQLMemory
@@ -40,6 +42,7 @@ __all__ = [
     "Model",
     "ModelError",
     "OpenAIModel",
+    "Playbook",
     "ReActAgent",
     "Reflexion",
     "ReflexionGymError",
@@ -60,6 +63,7 @@ __all__ = [
     "asolve",
     "compare",
     "export",
+    "learn",
     "replay",
     "report",
     "solve",
@@ -71,6 +75,8 @@ _LOADED_ON_USE = {
     "export": "experiments.report.exporting",
     "replay": "experiments.run.resume.replaying",
     "report": "experiments.report.page",
+    "learn": "experiments.run.learning.learn",
+    "Playbook": "core.playbook",
     "solve": "methods.solving",
     "asolve": "methods.solving",
     "Solution": "methods.solving",

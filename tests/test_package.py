@@ -30,10 +30,10 @@ def test_the_public_names_are_these():
     """Each is a promise to users, so add one only on purpose."""
     names = """
         Attempt CoTAgent CodeAgent Completion ContextOverflowError ExampleTests InputError LLMJudge LLMReflector
-        LocalModel Model ModelError OpenAIModel ReActAgent Reflexion ReflexionGymError ReflexionWrapper Reply
-        RewardEvaluator
+        LocalModel Model ModelError OpenAIModel Playbook ReActAgent Reflexion ReflexionGymError ReflexionWrapper
+        Reply RewardEvaluator
         SQLMemory ScriptedModel SelfConsistency SelfTests SimilarityMemory SlidingWindow Solution StuckHeuristic
-        TaskContext TaskEnv Verdict asolve compare export replay report solve
+        TaskContext TaskEnv Verdict asolve compare export learn replay report solve
     """
     assert reflexion_gym.__all__ == names.split()
     assert all(getattr(reflexion_gym, name).__doc__ for name in reflexion_gym.__all__)

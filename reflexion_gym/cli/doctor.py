@@ -16,6 +16,7 @@ _EXTRAS = {
     "index": "tantivy",
     "memory": "sqlite_vec",
     "postgres": "psycopg",
+    "gepa": "gepa",
     "ray": "ray",
 }
 _PROBES = {

@@ -11,6 +11,7 @@ HEADINGS = {
     "feedback": "Feedback on your last attempt:",
     "reflections": "Your notes from earlier attempts:",
 }
+_PLAYBOOK = "Your notes from earlier tasks:"
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,20 @@ class Notes:
     reflections: tuple[str, ...] = ()
     lesson: str | None = None
     """What was written for this very attempt. It is empty if nothing came back, and `None` if nothing was asked for."""
+    playbook: str = ""
 
     def __bool__(self) -> bool:
         return any(self.as_info().values())
 
     def as_info(self) -> dict[str, str | list[str]]:
         values: dict[str, str | list[str]] = {**vars(self), "reflections": list(self.reflections)}
-        return {name: values[name] for name in HEADINGS if name in self.inject}
+        shown = {name: values[name] for name in HEADINGS if name in self.inject}
+        return {"playbook": self.playbook, **shown} if self.playbook else shown
 
     def in_front_of(self, observation: str) -> str:
         sections = [
-            f"{HEADINGS[name]}\n" + (value if isinstance(value, str) else "\n".join(f"- {each}" for each in value))
+            f"{HEADINGS.get(name, _PLAYBOOK)}\n"
+            + (value if isinstance(value, str) else "\n".join(f"- {each}" for each in value))
             for name, value in self.as_info().items()
             if value
         ]

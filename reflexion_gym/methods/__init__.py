@@ -2,6 +2,7 @@
 
 from reflexion_gym.methods.best_of_n import best_of_n
 from reflexion_gym.methods.context import Method, TaskContext
+from reflexion_gym.methods.lats import Lats
 from reflexion_gym.methods.placebo import placebo
 from reflexion_gym.methods.reflexion import NoTests, Recall, Reflexion
 from reflexion_gym.methods.retry import retry
@@ -22,4 +23,6 @@ METHODS: dict[str, Method] = {
     "best-of-n": best_of_n,
     "vote": Vote(),
     "self-refine": SelfRefine(),
+    "lats": Lats(),
+    "playbook": retry,
 }

@@ -26,6 +26,8 @@ class Defaults:
     prompts: PromptFolder = None
     recalled: tuple[str, ...] = ()
     """Lessons from other tasks."""
+    playbook: str = ""
+    """It goes in front of every attempt."""
 
 
 class Player(Protocol):
@@ -87,7 +89,9 @@ class TaskContext:
         """
         if max_steps is not None:
             check_count("max_steps", max_steps, least=0)
-        request = Request(self._as_notes(notes), _texts("prefix", prefix), max_steps)
+        request = Request(
+            replace(self._as_notes(notes), playbook=self.defaults.playbook), _texts("prefix", prefix), max_steps
+        )
         self._out_of_trials |= self._oracle and sum(each.finished for each in self._attempts) >= self.trials
         if self._fault or self._out_of_trials:
             raise _Halt

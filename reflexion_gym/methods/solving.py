@@ -1,6 +1,7 @@
 """`solve` and `asolve`: one method, once, on a task whose right answer nobody knows."""
 
 import logging
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from reflexion_gym.core.declarations import is_judged, is_oracle, with_model
 from reflexion_gym.core.episode import Episode, Request, check_evaluator, judge, start_of
 from reflexion_gym.core.errors import InputError, check_count, unknown
 from reflexion_gym.core.grading import check_pass_at
+from reflexion_gym.core.playbook import Playbook, as_playbook
 from reflexion_gym.core.protocols import Evaluator, Memory, Model
 from reflexion_gym.core.records import Attempt, merit
 from reflexion_gym.evaluators import LLMJudge
@@ -56,6 +58,7 @@ def solve(
     method: str | Method = "reflexion",
     memory: Memory | None = None,
     pass_at: float = 1.0,
+    playbook: Playbook | str | os.PathLike[str] | None = None,
 ) -> Solution:
     """Has `agent` try `task` until `evaluator` passes its answer, with a lesson after each failure.
 
@@ -73,6 +76,7 @@ def solve(
         method: A built-in method's name, or your own.
         memory: Carries lessons from one call to the next.
         pass_at: The least score from 0 to 1 that passes. A `Verdict` says for itself whether it does.
+        playbook: A `Playbook`, or the path of one. Its lessons go in front of every attempt.
     """
     if not isinstance(task, str) or not task.strip():
         raise InputError(f"The task must be a text, not {task!r:.80}.")
@@ -86,12 +90,12 @@ def solve(
         raise InputError(
             "This evaluator is an oracle, but solve() knows no right answer. Judge attempt.answer instead."
         )
-    chosen = _method(method, memory)
+    chosen, advice = _method(method, memory), "" if playbook is None else str(as_playbook(playbook))
     if model != "local":  # The default needs an extra, which a call that never reflects should not.
         model = as_model(model)
     evaluate = LLMJudge(_OnFirstUse(model)) if evaluator is None else with_model(evaluator, _OnFirstUse(model))
     player = _LivePlayer(start_of(task, {}), agent, evaluate if is_judged(chosen) else None, model, pass_at)
-    context = TaskContext(player, player.start, trials, 0, Defaults(), oracle=False)
+    context = TaskContext(player, player.start, trials, 0, Defaults(playbook=advice), oracle=False)
     attempts, favourite, error = player.attempts, 0, None
     try:
         # A lesson from the last failure is of use only to a later call.
@@ -120,16 +124,17 @@ async def asolve(
     method: str | Method = "reflexion",
     memory: Memory | None = None,
     pass_at: float = 1.0,
+    playbook: Playbook | str | os.PathLike[str] | None = None,
 ) -> Solution:
     """As `solve`. An async agent or evaluator is awaited on the caller's loop, and nothing else runs on that loop."""
     call = partial(solve, task, agent, evaluator=evaluator, model=model, trials=trials, method=method, memory=memory)
-    return await loops.in_thread(partial(call, pass_at=pass_at))
+    return await loops.in_thread(partial(call, pass_at=pass_at, playbook=playbook))
 
 
 def _method(method: str | Method, memory: Memory | None) -> Method:
     if isinstance(method, str):
-        if method not in METHODS or method == "recall":
-            raise unknown("method", method, [name for name in METHODS if name != "recall"])
+        if method not in (known := [name for name in METHODS if name not in ("recall", "playbook")]):
+            raise unknown("method", method, known)
         method = METHODS[method]
     check_method(method)
     if memory is None:

@@ -22,7 +22,7 @@ def compared(results: Results) -> dict[str, Any]:
     pairs, scale = pairs_of(results) if results.scores else [], scale_of(results)
 
     def by(measure: Measure, *, graded: bool = False) -> dict[Pair, Difference]:
-        return with_invalid(results, differences(results, pairs, measure, graded=graded))
+        return with_invalid(results, differences(results, pairs, measure, graded=graded), retried=True)
 
     solved = by(lambda score: score.solved)
     scored = by(scale.of, graded=True) if scale.graded else solved
@@ -39,6 +39,12 @@ def compared(results: Results) -> dict[str, Any]:
         "test": "anytime-valid" if is_sequential(results) else "one look",
         "stopped_early": bool(results.unfinished) and is_decided(results, comparisons),
     }
+    if with_playbook := [pair for pair in pairs if pair[0] in results.settings.playbooks]:
+        at_once = differences(results, with_playbook, lambda score: score.solved, graded=False, trial=1)
+        summary["comparisons_at_trial_1"] = [
+            _comparison(results, pair, each, len(at_once))
+            for pair, each in with_invalid(results, at_once, retried=False).items()
+        ]
     if results.settings.grader:
         summary["by_meaning"] = _by_meaning(results, by(lambda score: score.right_in_meaning))
     return summary

@@ -9,6 +9,7 @@ import numpy as np
 from reflexion_gym.experiments.analysis.prices import Price, dollars, tokens
 from reflexion_gym.experiments.analysis.results import Results
 from reflexion_gym.experiments.store.records import ROLES, Usage
+from reflexion_gym.experiments.store.settings import Settings
 
 
 def bill(usage: Iterable[Usage], prices: Mapping[str, Price | None]) -> dict[str, Any]:
@@ -71,3 +72,12 @@ def at_equal_cost(arms: Mapping[str, Any]) -> dict[str, Any] | None:
         for name, arm in arms.items()
     }
     return {"unit": unit, "per_task": common, "solved": solved}
+
+
+def repaid_after(settings: Settings, arms: Mapping[str, Any], arm: str) -> int | None:
+    """After how many tasks a playbook has saved what it cost to learn, if it solves no fewer than `retry`, for less."""
+    retry, unit = settings.arm_that_plays("retry"), cost_unit(arms)
+    if not retry or not unit or (price := settings.playbooks[arm]["cost"].get(unit)) is None:
+        return None
+    saving = (arms[retry]["cost"][unit] - arms[arm]["cost"][unit]) / (arms[arm]["tasks"] * len(settings.seeds))
+    return math.ceil(price / saving) if saving > 0 and arms[arm]["pass_at_1"] >= arms[retry]["pass_at_1"] else None

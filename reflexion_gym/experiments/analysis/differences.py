@@ -40,8 +40,10 @@ def is_sequential(results: Results) -> bool:
     return results.settings.stop_when_decided or bool(results.settings.extended or results.unfinished)
 
 
-def differences(results: Results, pairs: Sequence[Pair], measure: Measure, *, graded: bool) -> dict[Pair, Difference]:
-    """At the final trial."""
+def differences(
+    results: Results, pairs: Sequence[Pair], measure: Measure, *, graded: bool, trial: int | None = None
+) -> dict[Pair, Difference]:
+    """By default at the final trial."""
     settings = results.settings
     tasks = [task for task in settings.task_ids if task in results.scores or task in results.errors]
     # Quick tasks finish first and are no random sample, so the sequential test stops at the first unfinished one.
@@ -49,7 +51,7 @@ def differences(results: Results, pairs: Sequence[Pair], measure: Measure, *, gr
     nothing = [None] * len(settings.seeds)
 
     def outcomes(arm: str) -> Scores:
-        rows = [[measure(arms[arm][-1]) for arms in results.scores.get(task, ())] or nothing for task in tasks]
+        rows = [[measure(arms[arm][:trial][-1]) for arms in results.scores.get(task, ())] or nothing for task in tasks]
         return np.array(rows, float)
 
     by_arm = {arm: outcomes(arm) for pair in pairs for arm in pair}

@@ -19,6 +19,9 @@ def pairs_of(results: Results) -> list[tuple[str, str]]:
     pairs += [(arm, last_attempt) for arm in papers if last_attempt]
     pairs += [(arm, reflexion) for arm in papers if reflexion and settings.arms[arm].method in ("replan", "recall")]
     pairs += [(arm, placebo) for arm in tested if placebo and results.conduct[arm].notes]
+    playbooks = {arm: settings.playbooks[arm]["learner"] for arm in tested if arm in settings.playbooks}
+    guide = next((arm for arm in playbooks if playbooks[arm] == "guide"), None)
+    pairs += [(arm, guide) for arm in playbooks if guide and playbooks[arm] != "guide"]
     pairs = [(arm, base) for arm, base in pairs if arm != base]
     if rest and first not in (retry, *papers) and not any(first in pair for pair in pairs):
         pairs.append((first, rest[0]))
@@ -26,6 +29,8 @@ def pairs_of(results: Results) -> list[tuple[str, str]]:
     if settings.trials > 1:
         return pairs
     # With one trial, an arm that only plays the shared trial 1 is the same as any other that does.
-    return list({arm: (arm, base) for arm, base in reversed(pairs) if results.conduct[arm].differs_at_once}.values())[
-        ::-1
-    ]
+    distinct: dict[tuple[str, str | None], tuple[str, str]] = {}
+    for arm, base in pairs:
+        if results.conduct[arm].differs_at_once or arm in playbooks:
+            distinct.setdefault((arm, base if results.conduct[base].differs_at_once else None), (arm, base))
+    return list(distinct.values())

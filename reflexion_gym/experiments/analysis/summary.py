@@ -25,6 +25,8 @@ _ONLY_IN_THE_STORE = (
     "source_hashes",
     "evaluator_is_oracle",
     "suspected",
+    "learner",
+    "learned_from",
     "began_in_format",
 )
 
@@ -41,6 +43,11 @@ def summarise(results: Results) -> dict[str, Any]:
         "price_sources": {role: prices.source(price) for role, price in settings.prices.items()},
         "arms": arms,
         **compared(results),
+        "playbooks": {
+            arm: {**settings.playbooks[arm], "repaid_after": costs.repaid_after(settings, arms, arm)}
+            for arm in settings.arms
+            if arm in settings.playbooks
+        },
         "graded": scale.graded,
         "score_source": scale.source,
         "at_equal_cost": costs.at_equal_cost(arms),

@@ -48,7 +48,8 @@ def headlines(summary: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     if not (compared := [each["arm"] for each in summary["comparisons"]]):
         return []
     tested = [arm for arm in compared if arms[arm]["method"] != "placebo"]
-    name = next((arm for arm in ("recall", "reflexion", *tested) if arm in compared), compared[0])
+    learned = [arm for arm, playbook in summary["playbooks"].items() if playbook["learner"] != "guide"]
+    name = next((arm for arm in (*learned, "recall", "reflexion", *tested) if arm in compared), compared[0])
     main, *others = (each for each in summary["comparisons"] if each["arm"] == name)
     # The user's own methods are what the run is about, whichever arm leads.
     for arm in dict.fromkeys(compared):

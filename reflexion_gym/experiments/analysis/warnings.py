@@ -30,8 +30,10 @@ def cautions(results: Results, found: Mapping[Pair, Difference]) -> list[Caution
     return [each for check in checks for each in check(results, found)]
 
 
-def with_invalid(results: Results, found: Mapping[Pair, Difference]) -> dict[Pair, Difference]:
-    void = {pair for caution in cautions(results, found) for pair in caution.voids}
+def with_invalid(results: Results, found: Mapping[Pair, Difference], *, retried: bool) -> dict[Pair, Difference]:
+    """Before anything is `retried`, it does not matter whether retries repeat themselves."""
+    counting = (each for each in cautions(results, found) if retried or each.code != "control-repeats")
+    void = {pair for caution in counting for pair in caution.voids}
     return {pair: replace(each, conclusion="invalid") if pair in void else each for pair, each in found.items()}
 
 
@@ -62,6 +64,9 @@ def _control_repeats(results: Results, found: Mapping[Pair, Difference]) -> Iter
 
 def _no_treatment(results: Results, found: Mapping[Pair, Difference]) -> Iterator[Caution]:
     for arm, conduct in results.conduct.items():
+        if arm in results.settings.playbooks and not results.settings.playbooks[arm]["text"]:
+            text = f"The playbook of {arm} is empty, so that arm only retries. Learn it again, with a larger budget."
+            yield Caution("no-treatment", text, tuple(pair for pair in found if arm in pair))
         if conduct.empty_notes > conduct.notes / 2:
             yield Caution(
                 "no-treatment",

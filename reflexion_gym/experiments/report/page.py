@@ -8,6 +8,8 @@ from pathlib import Path
 import jinja2
 
 from reflexion_gym.core.cache import replacing
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.playbook import FILE
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise
 from reflexion_gym.experiments.report import browser, figures, tables
@@ -27,6 +29,7 @@ _NOT_SETTINGS = {
     "verdict",
     "warnings",
     "by_meaning",
+    "comparisons_at_trial_1",
 }
 
 
@@ -35,6 +38,8 @@ def report(folder: str | os.PathLike[str]) -> Path:
     template = jinja2.Template((_HERE / "page.html").read_text("utf-8"), autoescape=True)
     script = (_HERE / "browser.js").read_text("utf-8")
     with Store(Path(folder)) as store:
+        if store.settings().learner:
+            raise InputError(f"{folder} holds a playbook, not a comparison. Read {FILE} there, or `export` its calls.")
         results = read_results(store)
         summary = summarise(results)
         page = template.generate(

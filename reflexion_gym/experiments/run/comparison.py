@@ -2,40 +2,30 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from reflexion_gym.core.errors import InputError, ReflexionGymError, check_count
 from reflexion_gym.core.prompts import PromptFolder
 from reflexion_gym.core.protocols import Agent, Model
-from reflexion_gym.core.terminal import printable, say
-from reflexion_gym.experiments.analysis.prices import Price, price_of
+from reflexion_gym.core.terminal import printable
+from reflexion_gym.experiments.analysis.prices import Price
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise, write_summary
-from reflexion_gym.experiments.report.live import LiveTrials
 from reflexion_gym.experiments.report.printout import printout
-from reflexion_gym.experiments.run import cluster, grading, loading, transfer
-from reflexion_gym.experiments.run.budget import Budget, BudgetSpentError
+from reflexion_gym.experiments.run import grading, loading, playbooks, transfer
 from reflexion_gym.experiments.run.dry_run import describe, estimate, play_a_few
 from reflexion_gym.experiments.run.equal_budget import retry_arm, spend_the_rest
-from reflexion_gym.experiments.run.job import local_worker
-from reflexion_gym.experiments.run.parts import Arms, Sources, env_source, named_arms
-from reflexion_gym.experiments.run.plan import Plan, make_plan
-from reflexion_gym.experiments.run.recorder import Models, StoreRecorder
-from reflexion_gym.experiments.run.resume import folder, identity
-from reflexion_gym.experiments.run.runner import Runner, StartWorker
+from reflexion_gym.experiments.run.opening import Run, open_run
+from reflexion_gym.experiments.run.options import NAMES, Options
+from reflexion_gym.experiments.run.parts import Arms, named_arms
+from reflexion_gym.experiments.run.plan import make_plan
+from reflexion_gym.experiments.run.resume import folder
 from reflexion_gym.experiments.run.stopping import play_until_decided
-from reflexion_gym.experiments.run.timeout import TimedWorker
-from reflexion_gym.experiments.store.records import GRADER
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.memory.database import Place
 from reflexion_gym.memory.lessons import Lessons
-from reflexion_gym.models import LocalModel, as_model
-
-_HOSTED_WORKERS = 8
-_MOST_LOCAL_SLOTS = 4
 
 
 def compare(
@@ -72,6 +62,7 @@ def compare(
     stop_when_decided: bool = False,
     equal_budget: bool = False,
     dry_run: bool = False,
+    playbook: playbooks.Given = None,
     learn: Place | None = None,
     recall: Place | None = None,
     recall_args: Mapping[str, Any] | None = None,
@@ -87,137 +78,66 @@ def compare(
     The arguments are those of `reflexion-gym compare`, described in docs/compare.md. `env`, `model`, `agent`,
     `evaluator` and `arms` take objects as well as names. Calling it again with the same arguments resumes the run.
     """
-    counts = {"trials": trials, "tasks": tasks, "workers": workers, "repeats": repeats, "max_steps": max_steps}
-    for name, count in counts.items():
-        check_count(name, 1 if count is None else count)
-    check_count("seed", seed, least=0)
-    if task_timeout is not None and not (isinstance(task_timeout, int | float) and 0 < task_timeout < 1e9):
-        raise InputError(f"task_timeout must be a positive number of seconds, not {task_timeout!r}.")
+    arguments = locals()
+    options = Options(**{name: arguments[name] for name in NAMES})
+    check_count("repeats", repeats)
     if stop_when_decided and equal_budget:
         raise InputError(
             "--equal-budget adds its retries at the end, so nothing is decided before then. Leave out one of "
             "--equal-budget and --stop-when-decided."
         )
-    models = _models(
-        {"actor": model, "reflector": reflector_model, "evaluator": evaluator_model, GRADER: grader},
-        {"actor": price, "reflector": reflector_price, "evaluator": evaluator_price, GRADER: grader_price},
-        min(workers or 1, _MOST_LOCAL_SLOTS),
-    )
-    limit = None if budget is None else Budget(budget, models.prices)
-    sources = Sources(
-        **env_source(env, split, data, env_args or {}),
-        arms=transfer.with_recall_arm(named_arms(arms), recall),
-        agent=agent,
-        agent_args=agent_args or {},
-        evaluator=evaluator,
-        evaluator_args=evaluator_args or {},
-        prompts=prompts,
-    )
+    models, named = options.models(grader, grader_price), playbooks.named(playbook)
+    sources = options.sources(env, playbooks.with_arms(transfer.with_recall_arm(named_arms(arms), recall), named))
     memory = transfer.open_recall(recall, recall_args or {}, learn)
     planned = partial(
         make_plan,
-        model_args=model_args or {},
-        temperatures={"temperature": temperature, "retry_temperature": retry_temperature},
-        trials=trials,
-        tasks=tasks,
-        seeds=range(seed, seed + repeats),
+        options=options,
+        seeds=list(range(seed, seed + repeats)),
         recall=memory.settings if memory else None,
-        max_steps=max_steps,
         stop_when_decided=bool(stop_when_decided),
         equal_budget=bool(equal_budget),
+        playbooks={name: playbooks.as_setting(each) for name, each in named.items()},
     )
-    plan, models, hashes, place = folder.find(planned, sources, models, out)
+    found = folder.find(planned, sources, models, out)
+    playbooks.check_unseen(found.plan, named)
     if equal_budget:
-        retry_arm(plan.settings)
+        retry_arm(found.plan.settings)
     lessons = None if learn is None else Lessons(learn)
-    hosted = isinstance(model, str) and not isinstance(models.actor, LocalModel)
-    with folder.open_folder(place) as store:
-        plan = folder.begin_or_resume(store, plan, hashes, allow_code_change=allow_code_change, quiet=quiet)
+    with open_run(found, options) as run:
         if memory:
-            plan = memory.recall_for(store, plan)
-        show = LiveTrials() if show_trials else None
-        recorder = StoreRecorder(store, models, workers or (_HOSTED_WORKERS if hosted else 1), limit, show)
-        running = partial(_running, plan, recorder, ray, task_timeout, quiet)
+            run.plan = memory.recall_for(run.store, run.plan)
         if dry_run:
-            return _dry_run(running, recorder, quiet)
+            return _dry_run(run)
         try:
-            with running() as runner:
+            with run.playing() as runner:
                 if stop_when_decided:
-                    play_until_decided(runner, store)
+                    play_until_decided(runner, run.store)
                 else:
-                    runner.run(plan.settings.jobs)
+                    runner.run(run.plan.settings.jobs)
                 if equal_budget:
-                    spend_the_rest(runner, store)
-                if models.grader:
-                    grading.grade(plan, recorder, quiet=quiet)
+                    spend_the_rest(runner, run.store)
+                if grader is not None:
+                    grading.grade(run.plan, run.recorder, quiet=quiet)
         except BaseException:
             with contextlib.suppress(OSError, ReflexionGymError):  # On a full disk, the first error says more.
-                _conclude(store, quiet)
+                _conclude(run.store, quiet)
             raise
-        summary = _conclude(store, quiet)
+        summary = _conclude(run.store, quiet)
         if lessons:
-            transfer.learn(store, plan, lessons)
+            transfer.learn(run.store, run.plan, lessons)
     if report:
-        _report(place, quiet)
+        _report(found.folder, quiet)
     return summary
 
 
-def _models(given: Mapping[str, Any], given_prices: Mapping[str, str | Price | None], slots: int) -> Models:
-    """Both are by role. A role with no model of its own has the actor's, and by default its price."""
-    actor = as_model(given["actor"], slots)
-    own = {role: as_model(given[role], slots) for role in given.keys() - {"actor"} if given[role] is not None}
-    prices = {}
-    for role, price in given_prices.items():
-        if role == GRADER and role not in own:
-            continue
-        model = own.get(role, actor)
-        prices[role] = price_of(model, given_prices["actor"] if price is None and model is actor else price)
-    return Models(actor, own.get("reflector", actor), prices, own.get("evaluator"), own.get(GRADER))
-
-
-@contextlib.contextmanager
-def _running(
-    plan: Plan, recorder: StoreRecorder, ray: str | None, seconds: float | None, quiet: bool
-) -> Iterator[Runner]:
-    """A spent budget ends the block, and is no error."""
-    store, models = recorder.store, recorder.models
-    if not quiet and (held := store.count_trials()):
-        say(f"resuming {store.folder}, which holds {held:,} trials of {plan.settings.model}.")
-    try:
-        with _workers(plan, store, ray, recorder.workers) as start_worker:
-            if seconds is not None:
-                start_worker = partial(TimedWorker, start_worker, seconds, recorder.forget_calls)
-            yield Runner(recorder, start_worker, quiet=quiet)
-    except BudgetSpentError as stop:
-        if not quiet:
-            say(str(stop))
-    finally:
-        after = identity.settings_of_parts(plan.parts, models)
-        with contextlib.suppress(ReflexionGymError):  # On a full disk, the first error says more.
-            store.configure(
-                replace(plan.settings, part_settings=identity.without_state(plan.settings.part_settings, after))
-            )
-
-
-@contextlib.contextmanager
-def _workers(plan: Plan, store: Store, ray: str | None, count: int) -> Iterator[StartWorker]:
-    if ray is None:
-        yield partial(local_worker, plan)
-    else:
-        with cluster.connect(ray, plan, store.task_hashes(), count) as hosts:
-            yield hosts.start_worker
-
-
-def _dry_run(
-    running: Callable[[], contextlib.AbstractContextManager[Runner]], recorder: StoreRecorder, quiet: bool
-) -> dict[str, Any]:
+def _dry_run(run: Run) -> dict[str, Any]:
     """It writes and prints no score, so the user may still change the run's size without having had a look."""
     seconds = None
-    with running() as runner:
-        seconds = play_a_few(runner, recorder.store)
-    results = read_results(recorder.store)
-    summary = summarise(results) | {"estimate": estimate(recorder.store, results, seconds, recorder.workers)}
-    if not quiet:
+    with run.playing() as runner:
+        seconds = play_a_few(runner, run.store)
+    results = read_results(run.store)
+    summary = summarise(results) | {"estimate": estimate(run.store, results, seconds, run.recorder.workers)}
+    if not run.options.quiet:
         print(printable("\n".join(describe(summary["estimate"], summary["errors"]))))
     return summary
 

@@ -38,6 +38,7 @@ def local_worker(plan: Plan) -> Iterator[Worker]:
 def play_job(plan: Plan, env: Env, job: Job, recorder: Recorder) -> str | None:
     """Plays and records every arm that has no result yet. Returns the traceback if the user's code crashes."""
     history, crash = recorder.history(job), None
+    plan = plan.only(history.assignment) if history.assignment else plan
     resetter = TaskResetter(env, job, plan.settings.max_steps)
     for arm in plan.parts.methods:
         done = history.results.get(arm)
@@ -97,7 +98,12 @@ class RecordingPlayer:
         oracle = plan.settings.oracle and is_judged(self._method)
         trials, extra = plan.settings.trials, self._history.extra_trials.get(self._arm, 0)
         task = TaskContext(
-            self, resetter.start, trials + extra, resetter.job.seed, plan.defaults(resetter.job), oracle=oracle
+            self,
+            resetter.start,
+            trials + extra,
+            resetter.job.seed,
+            plan.defaults(resetter.job, self._arm),
+            oracle=oracle,
         )
         played: list[Round] = []
         charged = 0

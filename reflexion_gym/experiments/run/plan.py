@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -25,13 +25,15 @@ from reflexion_gym.core.prompts import Prompts, built_in
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.experiments.run.loading import evaluator_takes
+from reflexion_gym.experiments.run.options import Options
 from reflexion_gym.experiments.run.parts import Parts, name_of
 from reflexion_gym.experiments.run.recorder import Models
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
 from reflexion_gym.experiments.run.resume.identity import settings_of_env, settings_of_parts, source_hashes
 from reflexion_gym.experiments.run.tasks import choose_tasks
-from reflexion_gym.experiments.store.records import Job, digest
+from reflexion_gym.experiments.store.records import Assignment, Job, digest
 from reflexion_gym.experiments.store.settings import ArmSettings, Settings, storable
+from reflexion_gym.methods import METHODS
 from reflexion_gym.methods.context import Defaults
 from reflexion_gym.models import OpenAIModel
 
@@ -68,9 +70,18 @@ class Plan:
         sampling = {**self.model_args, "temperature": temperature}
         return RecordedModel(self.settings.model, "actor", calls, sampling, temperature)
 
-    def defaults(self, job: Job) -> Defaults:
-        recalled = tuple(self.settings.recalled.get(job.task_id, ()))
-        return Defaults(self.settings.memory, tuple(self.settings.inject), self.parts.sources.prompts, recalled)
+    def defaults(self, job: Job, arm: str) -> Defaults:
+        settings = self.settings
+        recalled, playbook = settings.recalled.get(job.task_id, ()), settings.playbooks.get(arm, {}).get("text", "")
+        return Defaults(settings.memory, tuple(settings.inject), self.parts.sources.prompts, tuple(recalled), playbook)
+
+    def only(self, assignment: Assignment) -> "Plan":
+        arm, sources = assignment.arm, replace(self.parts.sources, arms={assignment.arm: "reflexion"})
+        return replace(
+            self,
+            parts=replace(self.parts, sources=sources, methods={arm: METHODS["reflexion"]}),
+            settings=replace(self.settings, trials=assignment.trials, playbooks={arm: {"text": assignment.playbook}}),
+        )
 
 
 @dataclass(frozen=True)
@@ -86,25 +97,12 @@ class _BeforeTheRun:
         return self._model.complete(messages, **sampling)
 
 
-def make_plan(
-    parts: Parts,
-    models: Models,
-    model_args: Mapping[str, Any],
-    temperatures: Mapping[str, object],
-    *,
-    trials: int | None,
-    tasks: int | None,
-    seeds: range,
-    recall: dict[str, Any] | None,
-    max_steps: int | None,
-    stop_when_decided: bool,
-    equal_budget: bool,
-) -> tuple[Plan, dict[str, str]]:
-    """The plan, and the hash of each chosen task."""
-    sources, model_args = parts.sources, dict(sorted(model_args.items()))
-    sampling = _sampling(model_args, temperatures)
+def make_plan(parts: Parts, models: Models, options: Options, **more: Any) -> tuple[Plan, dict[str, str]]:
+    """The plan, and the hash of each chosen task. `more` are further fields of its settings."""
+    sources, model_args = parts.sources, dict(sorted((options.model_args or {}).items()))
+    sampling = _sampling(model_args, {name: getattr(options, name) for name in ("temperature", "retry_temperature")})
     judge = models.of("evaluator")
-    evaluator = parts.make_evaluator(_BeforeTheRun(_model_name(judge), judge), seeds[0])
+    evaluator = parts.make_evaluator(_BeforeTheRun(_model_name(judge), judge), options.seed)
     if models.evaluator is not None and not evaluator_takes(judge, parts.evaluator, sources.evaluator_args):
         raise InputError(
             f"The evaluator {name_of(parts.evaluator)} would never ask --evaluator-model. Leave that out, or give an "
@@ -112,7 +110,7 @@ def make_plan(
         )
     with parts.make_env() as env:
         check_scorable(env, evaluator)
-        hashes = choose_tasks(env, tasks)
+        hashes = choose_tasks(env, options.tasks)
         unjudged = [name for name, method in parts.methods.items() if not is_judged(method)]
         if unjudged and ends_on_success(env):
             raise InputError(
@@ -149,9 +147,9 @@ def make_plan(
                 name: ArmSettings(name_of(each), name not in unjudged, shares_lessons(parts.methods[name]))
                 for name, each in sources.arms.items()
             },
-            trials=int(parts.defaults.trials if trials is None else trials),
-            seed=seeds[0],
-            seeds=list(seeds),
+            trials=int(parts.defaults.trials if options.trials is None else options.trials),
+            seed=options.seed,
+            seeds=[options.seed],
             split=storable(getattr(env.unwrapped, "split", sources.split or "custom")),
             data_hash=digest(hashes),
             oracle=is_oracle(evaluator) or ends_on_success(env) or not knows_the_truth(env),
@@ -160,16 +158,13 @@ def make_plan(
             built_in_prompts=built_in(),
             task_ids=list(hashes),
             inject=list(check_inject(parts.defaults.inject)),
-            recall=recall,
-            max_steps=max_steps or (None if limits_steps(env) else DEFAULT_MAX_STEPS),
-            stop_when_decided=stop_when_decided,
-            equal_budget=equal_budget,
+            max_steps=options.max_steps or (None if limits_steps(env) else DEFAULT_MAX_STEPS),
             grader=None if models.grader is None else storable(_model_name(models.grader)),
             sandboxes=sandboxes(env),
             source_hashes=source_hashes(parts, env),
             part_settings=settings_of_parts(parts, models) | settings_of_env(parts, env),
         )
-    return Plan(parts, settings, model_args), hashes
+    return Plan(parts, replace(settings, **more), model_args), hashes
 
 
 def _model_name(model: Model) -> str:

@@ -10,7 +10,7 @@ from reflexion_gym.core.errors import ContextOverflowError, ReflexionGymError
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.core.records import Completion
 from reflexion_gym.experiments.run.budget import Budget
-from reflexion_gym.experiments.store.records import GRADER, Call, CallKey, History, Job, Record, Usage
+from reflexion_gym.experiments.store.records import GRADER, Assignment, Call, CallKey, History, Job, Record, Usage
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.models.forwarding import Forwarded, OnEvent, complete, forward
 
@@ -65,6 +65,7 @@ class StoreRecorder:
         self.stopped_by: BaseException | None = None
         self.calls = 0
         self.extra_trials: dict[Job, dict[str, int]] = {}
+        self.assignment: Assignment | None = None
         self._in_flight: dict[tuple[Job, CallKey], float] = {}
         """With what the budget has set aside for each."""
         self._change = threading.Condition()
@@ -72,7 +73,8 @@ class StoreRecorder:
             budget.charge(store.usage())
 
     def history(self, job: Job) -> History:
-        return replace(self.store.history(job, replies=True), extra_trials=self.extra_trials.get(job, {}))
+        history = self.store.history(job, replies=True)
+        return replace(history, extra_trials=self.extra_trials.get(job, {}), assignment=self.assignment)
 
     def begin(self, arm: str, number: int, request: Request) -> None:
         if self.stopped_by is not None:

@@ -210,6 +210,14 @@ class Kept:
 Record = Trial | ArmResult | Kept
 
 
+class Assignment(NamedTuple):
+    """What a learner wants played, in the place of the run's arms: Reflexion with a playbook in front."""
+
+    arm: str
+    playbook: str
+    trials: int
+
+
 @dataclass
 class History:
     """What a job has done so far."""
@@ -220,6 +228,7 @@ class History:
     replies: dict[CallKey, Completion | None] = field(default_factory=dict)
     extra_trials: dict[str, int] = field(default_factory=dict)
     """By arm, how many it is now to be allowed."""
+    assignment: Assignment | None = None
 
     @property
     def is_of_an_older_reading(self) -> bool:

@@ -70,6 +70,12 @@ class Settings:
     grader: str | None = None
     extended: list[str] = field(default_factory=list)
     """Which of tasks, trials, seeds and arms were changed after a summary had been written."""
+    playbooks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By arm: the `text`, and the `learner` and `cost` that made it."""
+    learner: str | None = None
+    """If this is a run of `learn`."""
+    learned_from: list[str] = field(default_factory=list)
+    """The folders of the runs that it learns from, if it plays nothing itself."""
     source_hashes: dict[str, str] = field(default_factory=dict)
     """Of the user's own functions and classes. They count only where behaviour cannot be checked."""
     part_settings: dict[str, dict[str, Any]] = field(default_factory=dict)

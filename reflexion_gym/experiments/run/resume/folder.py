@@ -84,6 +84,8 @@ def default_folder(settings: Settings, task_hashes: Mapping[str, str]) -> Path:
     fixed = {key: getattr(settings, key) for key in _FIXED}
     if settings.evaluator_model is not None:
         fixed["evaluator_model"] = settings.evaluator_model
+    if settings.learner is not None:
+        fixed["learner"] = settings.learner, settings.learned_from
     if settings.max_steps not in (None, DEFAULT_MAX_STEPS):
         fixed["max_steps"] = settings.max_steps
     if isinstance(settings.data, str):
@@ -102,7 +104,14 @@ def _holds_another_run(folder: Path, settings: Settings, task_hashes: Mapping[st
         shared = hashes.keys() & task_hashes.keys()
         if not shared or any(hashes[task] != task_hashes[task] for task in shared):
             return True
-    return bool(identity.differences(stored.part_settings, settings.part_settings))
+    return bool(
+        identity.differences(stored.part_settings, settings.part_settings) or _other_playbooks(stored, settings)
+    )
+
+
+def _other_playbooks(stored: Settings, settings: Settings) -> list[str]:
+    old, new = stored.playbooks, settings.playbooks
+    return [arm for arm in new if arm in old and old[arm]["text"] != new[arm]["text"]]
 
 
 def stored_settings(folder: Path) -> Settings | None:
@@ -177,6 +186,7 @@ def _carried_over(store: Store, stored: Settings, settings: Settings) -> Setting
         max_steps=stored.max_steps,
         stop_when_decided=stored.stop_when_decided or settings.stop_when_decided,
         grader=settings.grader or stored.grader,
+        playbooks=stored.playbooks | settings.playbooks,
         prices=stored.prices | settings.prices,
         extended=sorted({*stored.extended, *_changed_since_summary(store.folder, settings)}),
     )
@@ -207,7 +217,7 @@ def _has_recalled(store: Store, stored: Settings) -> bool:
 def _check_same(store: Store, stored: Settings, settings: Settings, task_hashes: Mapping[str, str]) -> None:
     stored_hashes = store.task_hashes(played=True)
     shared = [task for task in task_hashes if task in stored_hashes]
-    names = {*_FIXED, "inject", "evaluator_model", "scored_by_evaluator"} - {"named_split"}
+    names = {*_FIXED, "inject", "evaluator_model", "scored_by_evaluator", "learner"} - {"named_split"}
     if shared and settings.data is not None:
         names.remove("split")  # A data file may move: its tasks' hashes say whether it is the same.
     if stored.began_in_format > 1 or settings.max_steps != DEFAULT_MAX_STEPS:  # Format 1 had no default limit.
@@ -216,6 +226,7 @@ def _check_same(store: Store, stored: Settings, settings: Settings, task_hashes:
         names.add("recall")
     pairs = ((name, getattr(stored, name), getattr(settings, name)) for name in sorted(names))
     differences = [_difference(name, old, new) for name, old, new in pairs if old != new]
+    differences += [f"the playbook of the arm {arm} is another" for arm in _other_playbooks(stored, settings)]
     if changed := [task for task in shared if stored_hashes[task] != task_hashes[task]]:
         misread = " (or an older version misread it)" * store.has_older_reading()
         differences.append(f"the data of {len(changed)} of its tasks has changed{misread}, such as {changed[0]}")

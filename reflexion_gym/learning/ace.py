@@ -1,0 +1,37 @@
+"""ACE (Zhang et al., 2025): play each task with the playbook so far, reflect on it, and have a curator add to it."""
+
+from collections.abc import Iterator
+
+from reflexion_gym.core.playbook import MOST_LESSONS, Lesson
+from reflexion_gym.learning import edits
+from reflexion_gym.learning.training import Experience, Training, shortened
+from reflexion_gym.parsing.lists import commands_in
+
+_MOST_ADDED = 3
+
+
+def ace(training: Training) -> Iterator[list[Lesson]]:
+    lessons: list[Lesson] = []
+    for task_id in training.task_ids:
+        for experience in training.play([task_id], lessons):
+            if lessons or not experience.attempts[0].passed:
+                lessons = _curated(training, lessons, experience)
+                yield lessons
+
+
+def _curated(training: Training, lessons: list[Lesson], experience: Experience) -> list[Lesson]:
+    known = {"instructions": training.instructions, "lessons": edits.numbered(lessons)}
+    review = training.ask(training.prompts.fill("ace_reflect", **known, experience=experience))
+    # In a stored run the agent never read these lessons, so they can have neither helped nor harmed.
+    tags = commands_in(review, ("HELPFUL", "HARMFUL")) if training.can_play else []
+    verbs = {number: tag.verb for tag in tags for number in tag.numbers}
+    tagged = {"HELPFUL": lambda each: edits.supported(each, ()), "HARMFUL": edits.opposed}
+    lessons = [tagged[verbs[number]](each) if number in verbs else each for number, each in enumerate(lessons, 1)]
+    if review.strip() and not experience.attempts[0].passed:
+        reply = training.ask(training.prompts.fill("ace_curate", **known, review=shortened(review)))
+        for text in list(dict.fromkeys(each.text for each in commands_in(reply, ["ADD"])))[:_MOST_ADDED]:
+            lessons = edits.with_added(lessons, text, [experience.task_id])
+    lessons = [each for each in lessons if edits.standing(each) > 0]
+    while len(lessons) > MOST_LESSONS:
+        lessons.remove(min(lessons, key=edits.standing))
+    return lessons
