@@ -30,7 +30,8 @@ def offline(rustc, endpoint, monkeypatch, tmp_path):
     for env_id in ENTRY_POINTS:
         splits = env_class(env_id).catalog.splits
         for name in splits:
-            monkeypatch.setitem(splits, name, splits["practice"])
+            if env_id != "ReflexionHouseRules-v0":  # Its splits are generated, and a playbook needs two.
+                monkeypatch.setitem(splits, name, splits["practice"])
 
 
 @pytest.mark.parametrize(

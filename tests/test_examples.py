@@ -126,3 +126,10 @@ def test_an_own_method_is_compared_resumed_and_replayed(endpoint, run):
     assert "Every trial came out as recorded" in run("wrappers/own_method.py", "any", "practice")
     assert not endpoint.requests
     assert len((ROOT / "wrappers/own_method.py").read_text().splitlines()) < 30
+
+
+def test_an_own_learner_is_compared_with_the_guide(endpoint, run):
+    endpoint.respond = lambda body: "- Be neat." if "pieces of advice" in prompt(body) else "Ann, pens, 1 kg"
+    shown = run("wrappers/own_learner.py", "any")
+    assert "mine - retry" in shown and "mine - guide" in shown
+    assert any("Your notes from earlier tasks:\n- Write" in prompt(each.body) for each in endpoint.requests)

@@ -9,7 +9,7 @@ from reflexion_gym.methods.retry import retry
 from reflexion_gym.methods.self_refine import SelfRefine
 from reflexion_gym.methods.vote import Vote
 
-__all__ = ["METHODS", "Method", "Reflexion", "TaskContext"]
+__all__ = ["METHODS", "Lats", "Method", "Reflexion", "TaskContext"]
 
 METHODS: dict[str, Method] = {
     "retry": retry,

@@ -5,6 +5,7 @@ import sys
 import threading
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 
 from reflexion_gym import (
@@ -185,7 +186,11 @@ def test_a_learner_sees_no_hidden_test_and_cannot_ask_for_other_tasks(sandbox):
     with pytest.raises(InputError, match="Unknown training task"):
         learned(nosy, "out", "ReflexionHumanEval-v0", split="practice", tasks=1, evaluator="reward", trials=1)
     (attempt,) = seen[0].attempts
-    assert (attempt.final_info, attempt.success) == (None, None) and "assert" not in repr(attempt.info) + str(seen[0])
+    tests = gym.make("ReflexionHumanEval-v0", split="practice").unwrapped.tasks.get(seen[0].task_id).hidden_tests
+    hidden = [line.split("==")[-1].strip() for line in tests.splitlines() if "==" in line]
+    hidden = [value for value in hidden if len(value) > 3 and value not in attempt.task]
+    assert hidden and not [value for value in hidden if value in repr(attempt) + str(seen[0])]
+    assert (attempt.final_info, attempt.success, attempt.reward) == (None, None, None)
 
 
 @pytest.mark.parametrize("learner", ["expel", "ace"])

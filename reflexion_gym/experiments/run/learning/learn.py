@@ -75,7 +75,7 @@ def learn_and_count_errors(
     options = _with_training_defaults(env, options)
     planned = partial(make_plan, options=options, learner=name_of(learner), learned_from=folders)
     found = folder.find(planned, options.sources(env, {"reflexion": "reflexion"}), options.models(), options.out)
-    with open_run(found, options) as run, run.plan.parts.make_env() as made:
+    with open_run(found, options) as run, contextlib.closing(run.plan.parts.make_env()) as made:
         training = None
         try:
             with run.playing(progress=False) as runner, tqdm(unit="task", disable=options.quiet) as bar:
@@ -90,8 +90,7 @@ def learn_and_count_errors(
                     _conclude(run, training)
             raise
         assert training
-        concluded = _conclude(run, training)
-    return concluded
+        return _conclude(run, training)
 
 
 def load_learner(source: str | Learner) -> Learner:
