@@ -6,7 +6,8 @@ from typing import Any
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import Reply
 from reflexion_gym.models import Model, as_model
-from reflexion_gym.parsing.actions import split_at_label
+from reflexion_gym.parsing.actions import split_at_action, split_at_label
+from reflexion_gym.parsing.answers import answer_in
 
 _PROMPTS = {"wiki": "cot_hotpot", "question": "cot_hotpot"}
 """By `info["prompt_style"]`."""
@@ -24,5 +25,10 @@ class CoTAgent:
         prompt = _PROMPTS.get(info.get("prompt_style", ""), "cot")
         system = self._prompts.fill(prompt, instructions=info.get("instructions", ""))
         messages = [{"role": "system", "content": system}, {"role": "user", "content": observation}]
-        thought, answer = split_at_label(self._model.complete(messages, **self._sampling).text.strip())
-        return Reply(answer, thought)
+        reply = self._model.complete(messages, **self._sampling).text.strip()
+        if prompt == "cot":
+            thought, answer = split_at_action(reply, system + observation)
+            return Reply(answer, thought)
+        thought, answer = split_at_label(reply)
+        # Only the label tells an answer from the sentences after it.
+        return Reply(answer if answer_in(answer) == answer_in(reply) else f"Action: {answer}", thought)

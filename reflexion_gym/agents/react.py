@@ -7,7 +7,7 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import Reply
 from reflexion_gym.models import Message, Model, as_model
-from reflexion_gym.parsing.actions import command_in, split_at_label
+from reflexion_gym.parsing.actions import command_in, split_at_action
 
 _PROMPTS = {"wiki": "react_hotpot", "household": "react_alfworld"}
 """By `info["prompt_style"]`."""
@@ -53,7 +53,7 @@ class ReActAgent:
             messages = [{"role": "system", "content": system}, {"role": "user", "content": observation}]
         # Left alone, a model goes on to imagine what its action did.
         reply = action = self._model.complete(messages, **{"stop": ["\nObservation"], **self._sampling}).text.strip()
-        thought, rest = split_at_label(reply)
+        thought, rest = split_at_action(reply, messages[0]["content"] + messages[1]["content"])
         if prompt == "react_alfworld":
             # A model that lists several commands must not believe that all of them were played.
             action = Reply(command_in(reply), thought)

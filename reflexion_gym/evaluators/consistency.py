@@ -6,7 +6,7 @@ from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import InputError, check_count
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import Attempt, Verdict
-from reflexion_gym.core.scoring import exact_match
+from reflexion_gym.core.scoring import same_answer
 from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
 from reflexion_gym.parsing.answers import answer_in
 
@@ -48,6 +48,6 @@ class SelfConsistency:
         request = self._prompts.fill("consistency", task=attempt.task, found=found or "(nothing)")
         messages = [{"role": "user", "content": request}]
         replies = [self.model.complete(messages, **self.sampling).text for _ in range(self.samples)]
-        agreed = sum(exact_match(answer_in(reply), answer) for reply in replies)
+        agreed = sum(same_answer(answer_in(reply), answer) for reply in replies)
         share = agreed / self.samples
         return Verdict(share >= self.threshold, share, f"{agreed} of {self.samples} independent answers agree.")

@@ -13,7 +13,8 @@ class StuckHeuristic:
     """Cuts a trial that goes in circles or takes too long, and passes one that the env itself ends.
 
     Arguments:
-        repeats: The same action getting the same response this many times running is a *hallucination*.
+        repeats: The same action getting the same response this many times running is a *hallucination*. So
+            are twice as many thoughts running, whatever they say.
         max_actions: More actions than this are *inefficient planning*. Thoughts are not actions.
     """
 
@@ -26,7 +27,11 @@ class StuckHeuristic:
         check_count("max_actions", self.max_actions)
 
     def should_stop(self, attempt: Attempt) -> str | None:
-        steps = ((command_in(action), observation) for action, observation in attempt.steps)
+        steps = [(command_in(action), observation) for action, observation in attempt.steps]
+        thoughts = [observation for command, observation in steps[-2 * self.repeats :] if is_thought(command)]
+        # An env that answers them differently has found actions in them.
+        if len(thoughts) == 2 * self.repeats and len(set(thoughts)) == 1:
+            return f"hallucination: {len(thoughts)} thoughts came running, with no action between them."
         actions = [step for step in steps if not is_thought(step[0])]
         last = actions[-self.repeats :]
         if len(last) == self.repeats and len(set(last)) == 1:

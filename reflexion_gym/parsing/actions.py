@@ -2,14 +2,39 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from reflexion_gym.parsing.fences import code_blocks
+from reflexion_gym.parsing.marks import chosen, marks_in
+from reflexion_gym.parsing.thinking import split_thinking, without_thinking
 
-_LABEL = r"action ?\d{0,3}[*_]{0,2} ?:[*_]{0,2}"
-_LABELS = re.compile(rf"^[ \t>#*_`-]{{0,8}}{_LABEL}", re.I | re.M), re.compile(r"(?<=[.!?] )\*{0,2}Action:\*{0,2}")
-_THOUGHT = re.compile(r"[*_]{0,2}(?:think|thought ?\d{0,3})[*_]{0,2} ?:", re.IGNORECASE)
-_MARKED = re.compile(r"^[ \t]*(?:>[ \t]*|```\w*\n[ \t>]*)(?=\w)", re.MULTILINE)
+_LINE = r"^[ \t>#*_`-]{0,8}"
+_COLON = r" ?\d{0,3}[*_]{0,2} ?[:：][*_]{0,2}"
+# The surest label comes first.
+_LABELS = (
+    re.compile(rf"{_LINE}action{_COLON}", re.I | re.M),
+    re.compile(rf"{_LINE}(?:\d\. \**)?(?:(?:my|next|final|chosen) ){{0,2}}act(?:ion)?{_COLON}", re.I | re.M),
+    re.compile(r"^(?:#{1,4} \**|\*\*)(?:next |final )?act(?:ion)?\**[ \t\r]*$", re.I | re.M),
+    re.compile(r"(?<=[.!?] )\*{0,2}(?:Action|Act|ACTION|ACT)\*{0,2}:\*{0,2}"),
+)
+_ANSWER_LINE = re.compile(rf"{_LINE}(?:final )?answer{_COLON}", re.I | re.M)
+_COMMAND_LABEL = re.compile(rf"{_LINE}(?:(?:next )?command|(?:final )?answer){_COLON}", re.I | re.M)
+_THOUGHT = re.compile(r"[*_]{0,2}(?:think(?:ing)?|thought|reasoning) ?\d{0,3}[*_]{0,2} ?:", re.IGNORECASE)
+_PROMPTED = re.compile(r"^[ \t]*(?:>[ \t]*|```\w*\n[ \t>]*)(?=\w)", re.MULTILINE)
 _NUMBER = re.compile(r"\A\d{1,3}[.)] +")
+_VERB = r"(?:go|open|close|take|put|move|heat|cool|clean|use|toggle|slice|examine)"
+_HOUSEHOLD = re.compile(rf"({_VERB}(?: [a-z/]+| \d+){{1,6}} \d+|look|inventory)(?: \([^()]*\))?\.?", re.IGNORECASE)
+_WRONG_VERB = "pick|grab|get|place|drop|walk|turn|wash|check|search|find"
+_TRY = re.compile(rf"(?i:{_VERB}|{_WRONG_VERB}|look|inventory|help)(?: [\w/]+){{0,8}}\.?\Z|[a-z]+(?: \w+){{1,7}} \d+\Z")
+"""What is meant as a command, even if no game has it."""
+_NOT_PROSE = re.compile(r"[a-z].*[^.,:?!]\Z|\w+\[")
+_AROUND = " \t\r\n$*`.\\[]()"
+
+
+class Reading(NamedTuple):
+    text: str
+    found: bool
+    """If not, `text` is only what stood where an action or answer should be."""
 
 
 def is_thought(command: str) -> bool:
@@ -17,34 +42,75 @@ def is_thought(command: str) -> bool:
 
 
 def split_at_label(text: str) -> tuple[str, str]:
-    """What comes before and after `Action:`. With no such label, all of it is the action."""
+    """The reasoning, and what follows `Action:` or `Act:`. With no such label, all but the thinking is the action."""
+    thinking, text = split_thinking(text)
     for pattern in _LABELS:
         if label := pattern.search(text):
             action = text[label.end() :].strip()
             if label[0].count("**") == 1 or (action.startswith("**") and action.endswith("**")):
                 action = action.strip("*")
-            return text[: label.start()].strip(), action
-    return "", text
+            return f"{thinking}\n{text[: label.start()]}".strip(), action
+    return thinking, text
+
+
+def split_at_action(text: str, prompt: str) -> tuple[str, str]:
+    """The reasoning and the bare action, for an env whose syntax we do not know.
+
+    A tag, box or JSON object is opened only if it ends the reply. If `prompt` asks for that form, the env expects it.
+    """
+    reasoning, rest = split_at_label(text)
+    labelled, prompt = rest != without_thinking(text), prompt.lower()
+    marks = marks_in(rest)
+    if any(sign in prompt for mark in marks for sign in mark.signs):
+        return reasoning, rest
+    if marks and not rest[marks[-1].end :].strip(_AROUND) and (action := chosen(rest, marks)):
+        if not labelled:
+            return text, action
+        if rest[: marks[0].start].strip(_AROUND) in ("", "json"):
+            return reasoning, action
+    elif not labelled and is_thought(rest) and "answer:" not in prompt and (label := _ANSWER_LINE.search(rest)):
+        return f"{reasoning}\n{rest[: label.start()]}".strip(), rest[label.end() :].strip()
+    return reasoning, rest
 
 
 def command_in(text: str) -> str:
-    """The line after `Action:`; or else the first after `>` or a code fence; or else the first.
+    return read_command(text).text
 
-    `think: ...` is a command in its own right, but `Thought: ...` gives way to a line that follows it.
+
+def read_command(text: str) -> Reading:
+    """One line: that after `Action:`, or in a tag, box or JSON object; or else the first that is not prose.
+
+    `think: ...` is a command in its own right, but `Think: ...` and `Thought: ...` give way to a command that follows.
     """
-    if ":" not in text and "\n" not in text and "<" not in text:
-        return _bare(text.strip())
-    text = split_at_label(text.rpartition("</think>")[2].partition("\nObservation")[0])[1].strip()
-    if (marked := _MARKED.search(text)) and not (text.startswith("think:") or _NUMBER.match(text)):
-        text = text[marked.end() :]
+    if text.replace(" ", "").isalnum():
+        return Reading(text.strip(), _TRY.match(text.strip()) is not None)
+    text = without_thinking(text).replace("\r\n", "\n").partition("\nObservation")[0].strip()
+    rest = split_at_label(text)[1]
+    if rest == text and not text.startswith("think:") and (label := _COMMAND_LABEL.search(text)):
+        rest = text[label.end() :].strip()
+    line = _line(rest)
+    if (marks := marks_in(rest)) and not (rest != text and _HOUSEHOLD.fullmatch(_bare(rest.partition("\n")[0]))):
+        line = _line(rest := chosen(rest, marks))
+    # A command sent alone must be exact, as it must officially. In a longer reply it may be written as a sentence.
+    if line != text and (command := _HOUSEHOLD.fullmatch(line.strip("\"'[]*`. "))):
+        return Reading(command[1].lower(), True)
+    return Reading(line, bool(line) and (rest != text or is_thought(line) or _TRY.match(line) is not None))
+
+
+def _line(text: str) -> str:
+    if (prompted := _PROMPTED.search(text)) and not (text.startswith("think:") or _NUMBER.match(text)):
+        text = text[prompted.end() :]
     stripped = (line.strip() for line in text.split("\n"))
-    lines = [_bare(line) for line in stripped if line and not re.fullmatch(r"```\w*", line)]
-    return next((line for line in lines if not line.lower().startswith("thought")), lines[0] if lines else "")
+    lines = [_bare(line) for line in stripped if line and not re.fullmatch(r"```\w*", line)] or [""]
+    if lines[0].startswith("think:"):
+        return lines[0]
+    others = (line for line in lines if not is_thought(line))
+    return next((line for line in others if _HOUSEHOLD.fullmatch(line) or _NOT_PROSE.match(line)), lines[0])
 
 
 def _bare(line: str) -> str:
     """Without a prompt mark, the number of a step in a plan, or emphasis."""
-    return _NUMBER.sub("", line.lstrip("> ")).strip("`*")
+    return _NUMBER.sub("", line.lstrip("> ")).strip("`* ")
 
 
 def without_reasoning(actions: Iterable[str]) -> tuple[str, ...]:

@@ -24,3 +24,10 @@ def test_more_than_thirty_actions_are_inefficient_and_thoughts_do_not_count():
 def test_a_single_action_cannot_be_a_repeat():
     with pytest.raises(InputError, match="repeats must be a whole number of at least 2"):
         StuckHeuristic(repeats=1)
+
+
+def test_a_loop_of_thoughts_is_cut_whatever_they_say():
+    thoughts = [(f"Think: plan {number}", "OK.") for number in range(6)]
+    assert reason(thoughts) == reason([THOUGHT] * 4, repeats=2) == "hallucination"
+    assert reason(thoughts[:5]) == reason([*thoughts[:5], SAME, *thoughts[:5]]) == ""
+    assert reason((f"Thought: I will Search[{number}]", f"Page {number}") for number in range(6)) == ""

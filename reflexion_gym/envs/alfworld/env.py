@@ -14,7 +14,7 @@ from reflexion_gym.envs.alfworld.official import OfficialPlay
 from reflexion_gym.envs.alfworld.pddl import UnsupportedError
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.parsing.actions import command_in, is_thought
+from reflexion_gym.parsing.actions import is_thought, read_command
 
 _ENGINES = ("fast", "official")
 
@@ -128,14 +128,14 @@ class AlfworldEnv(TextEnv[GameFile]):
             raise InputError(f"The fast engine cannot play {task.source}: {error}. Try engine='official'.") from error
 
     def _act(self, action: str) -> Outcome:
-        command = command_in(action)
+        command, found = read_command(action)
         if is_thought(command):
             return Outcome("OK.")
         observation = self._play.step(command)
         self._commands += (command,)
         if observation == NOTHING and not self._warned:
             self._warn_of_other_grammar(command)
-        return Outcome(observation, self._play.won, self._play.won)
+        return Outcome(observation, self._play.won, self._play.won, unreadable=observation == NOTHING and not found)
 
     def _warn_of_other_grammar(self, command: str) -> None:
         verb = command.partition(" ")[0]

@@ -8,7 +8,7 @@ from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.hotpot.questions import Question, need_paragraphs
 from reflexion_gym.envs.hotpot.splits import CATALOG
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.parsing.answers import answer_in
+from reflexion_gym.parsing.answers import read_answer
 
 CONTEXTS = ("none", "gold", "distractor")
 
@@ -67,7 +67,7 @@ class HotpotCoTEnv(TextEnv[Question]):
 
     def answer_key(self, task_id: str) -> tuple[str, tuple[str, ...]]:
         question = self.tasks.get(task_id)
-        return question.text, question.answers
+        return question.text, question.key
 
     def _begin(self, task: Question) -> str:
         self._question, self._f1 = task, 0.0
@@ -77,9 +77,9 @@ class HotpotCoTEnv(TextEnv[Question]):
         return "\n\n".join([*(f"[{page.title}] {page.text}" for page in pages), f"Question: {task.text}"])
 
     def _act(self, action: str) -> Outcome:
-        answer = answer_in(action)
+        answer, found = read_answer(action)
         right, self._f1 = self._question.score(answer)
-        return Outcome("Answer submitted.", True, right, answer)
+        return Outcome("Answer submitted.", True, right, answer, unreadable=not (found or right))
 
     def _details(self) -> dict[str, Any]:
         return {"prompt_style": "question", "f1": self._f1}

@@ -11,7 +11,7 @@ from reflexion_gym.envs.hotpot.questions import Question, need_paragraphs
 from reflexion_gym.envs.hotpot.splits import CATALOG
 from reflexion_gym.envs.hotpot.wiki import Page, Wiki, fold
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.parsing.answers import wiki_action_in
+from reflexion_gym.parsing.answers import names_an_action, wiki_action_in
 
 MAX_QUERY = 300
 
@@ -72,7 +72,7 @@ class HotpotEnv(TextEnv[Question]):
 
     def answer_key(self, task_id: str) -> tuple[str, tuple[str, ...]]:
         question = self.tasks.get(task_id)
-        return question.text, question.answers
+        return question.text, question.key
 
     def _begin(self, task: Question) -> str:
         self._question = task
@@ -85,7 +85,7 @@ class HotpotEnv(TextEnv[Question]):
     def _act(self, action: str) -> Outcome:
         parsed = wiki_action_in(action)
         if parsed is None:
-            return Outcome(_SYNTAX)
+            return Outcome(_SYNTAX, unreadable=not names_an_action(action))
         verb, argument, chained = parsed
         note = f"\n{_CHAINED}" if chained else ""
         if verb == "finish":

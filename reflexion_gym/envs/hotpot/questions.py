@@ -2,9 +2,10 @@
 
 import html
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 from reflexion_gym.core import scoring
@@ -12,17 +13,18 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.data import spreadsheets
 from reflexion_gym.envs.data.readers import read_rows, record_rows
 from reflexion_gym.envs.data.rows import Row, by_id
+from reflexion_gym.envs.hotpot import answers, choices
 from reflexion_gym.envs.hotpot.wiki import Page
 from reflexion_gym.envs.tasks import Tasks
 
-_ANSWER = r"answers?(?:[ _]?\d+)?"
-_NUMBERED = r"answers?[ _]?\d+"
-_KEYS = {"correct", "correct answer", "correct_answer", "label", "key", "solution"}
-_COLUMNS = {"question": "question", "answer": _ANSWER}
+_COLUMNS = {"question": "question", "answer": answers.COLUMN}
+_NO_UNITS = re.compile(r"hundreds?|thousands?|[mb]illions?|dozens?|half|halves|thirds?|quarters?|k|bce?|not|less|more")
 
 
 @dataclass(frozen=True)
 class Question:
+    """One of HotPotQA's. Stored runs hold a digest of the fields, so another rule of scoring is another class."""
+
     text: str
     answers: tuple[str, ...]
     pages: tuple[Page, ...]
@@ -35,6 +37,46 @@ class Question:
             any(scoring.exact_match(answer, gold) for gold in self.answers),
             max(scoring.f1(answer, gold) for gold in self.answers),
         )
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The right answers, as a grader should see them."""
+        return self.answers
+
+
+class OwnQuestion(Question):
+    """One from any other data, where numbers and letters mean more than exact match allows."""
+
+    def score(self, answer: str) -> tuple[bool, float]:
+        if any(self._matches(answer, gold) for gold in self.answers):
+            return True, 1.0
+        # To F1, -5 is wholly 5.
+        return False, max(0.0 if (f1 := scoring.f1(answer, gold)) == 1 else f1 for gold in self.answers)
+
+    def _matches(self, answer: str, gold: str) -> bool:
+        if scoring.same_answer(answer, gold):
+            return True
+        if letter := scoring.letter(gold):
+            return choices.picked(answer, choices.choices_in(self.text)) == letter
+        # "18 eggs" answers "How many eggs?".
+        amount, _, unit = answer.lower().removesuffix(".").rpartition(" ")
+        asked = unit in re.findall(r"[^\W\d]+", self.text.lower()) and not _NO_UNITS.fullmatch(unit)
+        return asked and bool(scoring.number(gold)) and scoring.same_answer(amount, gold)
+
+
+@dataclass(frozen=True)
+class ChoiceQuestion(Question):
+    """Its text shows the choices, and its answers are their letters."""
+
+    options: tuple[str, ...] = ()
+
+    def score(self, answer: str) -> tuple[bool, float]:
+        right = choices.picked(answer, self.options) in self.answers
+        return right, float(right)
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(f"{letter}. {self.options[ascii_uppercase.index(letter)]}" for letter in self.answers)
 
 
 def read_questions(path: Path) -> dict[str, Question]:
@@ -54,30 +96,63 @@ def need_paragraphs(tasks: Tasks[Question], otherwise: str) -> None:
 
 
 def _by_id(rows: Iterable[Row]) -> dict[str, Question]:
-    return by_id(rows, ("_id", "id"), parse_question)
-
-
-def parse_question(row: Row) -> Question:
-    return Question(row.text("question").strip(), _answers(row), _pages(row), _supporting(row))
-
-
-def _answers(row: Row) -> tuple[str, ...]:
-    answers = []
-    if (key := min(row.fields.keys() & _KEYS, default=None)) and any(
-        re.fullmatch(_NUMBERED, name) for name in row.fields
+    found = by_id(_unpacked(rows), ("_id", "id"), _parse)
+    questions = {task_id: question for task_id, (_, _, question) in found.items()}
+    keyed = {
+        task_id: (row, options, question.answers) for task_id, (row, options, question) in found.items() if options
+    }
+    for (task_id, (row, options, given)), letters in zip(
+        keyed.items(), choices.right_letters(list(keyed.values())), strict=True
     ):
-        raise row.error(
-            key, "the numbered answers look like choices, but each would count as right. Keep only those that are."
+        question, texts = questions[task_id], dict(zip(ascii_uppercase, options.values(), strict=False))
+        answers.check_none_is_ignored(row, [*given, *letters, *(texts[letter] for letter in letters)])
+        lines = [question.text, *(f"{letter}. {text}" for letter, text in texts.items()), "Answer with one letter."]
+        questions[task_id] = ChoiceQuestion(
+            "\n".join(lines), letters, question.pages, question.supporting, tuple(texts.values())
         )
-    for field in row.fields:
-        if re.fullmatch(_ANSWER, field) and (value := row.nested(field)) not in (None, ""):
-            value = value.get("text", value) if isinstance(value, Mapping) else value  # SQuAD's layout.
-            answers += [row.as_text(field, each).strip() for each in (value if isinstance(value, list) else [value])]
-    if not answers:
-        field = next((name for name in row.fields if re.fullmatch(_ANSWER, name)), "answer")
-        row.get(field)
-        raise row.error(field, "empty. Fill it in or remove the row.")
-    return tuple(dict.fromkeys(answers))
+    return questions
+
+
+def _unpacked(rows: Iterable[Row]) -> Iterator[Row]:
+    """TriviaQA's own files are one object, with the rows under `Data`."""
+    for row in rows:
+        if "question" not in row.fields and isinstance(inner := row.fields.get("data"), list):
+            yield from (Row.of(f"{row.place}, item {number}", each) for number, each in enumerate(inner, 1))
+        else:
+            yield row
+
+
+def _parse(row: Row) -> tuple[Row, choices.Choices, Question]:
+    options = choices.choices_of(row)
+    question = parse_question(row, has_choices=bool(options))
+    if options:
+        return row, options, question
+    answers.check_none_is_ignored(row, question.answers)
+    return Row(row.place, {}), options, question  # The fields of a big file need not stay in memory.
+
+
+def parse_question(row: Row, *, has_choices: bool = False) -> Question:
+    text, right = row.text("question").strip(), answers.answers_of(row, has_choices=has_choices)
+    # A copy of HotPotQA is scored like its splits. ReAct's copy keeps only the type.
+    official = "supporting_facts" in row.fields or row.fields.get("type") in ("bridge", "comparison")
+    pages = _pages(row)
+    return (Question if official else OwnQuestion)(
+        text, right, *((pages, _supporting(row)) if pages or official else _musique(row))
+    )
+
+
+def _musique(row: Row) -> tuple[tuple[Page, ...], tuple[str, ...]]:
+    listed = row.fields.get("paragraphs")
+    if not isinstance(listed, list) or not all(
+        isinstance(each, Mapping) and "paragraph_text" in each for each in listed
+    ):
+        return (), ()
+    try:
+        pages = tuple(_page(0, (each["title"], each["paragraph_text"])) for each in listed)
+    except (KeyError, TypeError):
+        raise row.error("paragraphs", 'expected [{"title": ..., "paragraph_text": ...}, ...].') from None
+    titles = (page.title for page, each in zip(pages, listed, strict=True) if each.get("is_supporting"))
+    return pages, tuple(dict.fromkeys(titles))
 
 
 def _pages(row: Row) -> tuple[Page, ...]:

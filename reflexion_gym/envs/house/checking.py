@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from reflexion_gym.envs.house.parcels import FIELDS, Parcel
 from reflexion_gym.envs.house.rules import SEPARATORS, Rule, slots_of
-from reflexion_gym.parsing.actions import split_at_label
+from reflexion_gym.parsing.actions import is_thought, split_at_label
+from reflexion_gym.parsing.marks import chosen, marks_in
 
 _SIGNS = "," + "".join(SEPARATORS)
 _SEPARATOR = re.compile(f"[{re.escape(_SIGNS)}]")
@@ -16,7 +17,9 @@ _WRAPPING = " \t\"'`*“”‘’"
 
 def record_in(reply: str) -> str:
     """The first line with a digit, as every record has, less its label and quotes. Later lines get no chance."""
-    lines = split_at_label(reply.rpartition("</think>")[2])[1].strip().splitlines() or [""]
+    text = split_at_label(reply)[1]
+    text = chosen(text, marks) if (marks := marks_in(text)) else text
+    lines = [line for line in text.strip().splitlines() if not is_thought(line)] or [""]
     line = next((each for each in lines if re.search(r"\d", each) and not each.rstrip().endswith(":")), lines[0])
     return _LABEL.sub("", line.strip(_WRAPPING).removeprefix("- ")).lstrip(_WRAPPING).rstrip(_WRAPPING + ".")
 

@@ -80,7 +80,7 @@ class HouseRulesEnv(TextEnv[Parcel]):
         if reasons := reasons_against(record, self._parcel, self._hidden):
             # Tasks differ in which rule they name first, so a learner with few trials a task still meets them all.
             self._reason = random.Random(str(self._parcel)).choice(reasons)
-        return Outcome("Record submitted.", True, not reasons, record)
+        return Outcome("Record submitted.", True, not reasons, record, unreadable=not any(map(str.isdigit, record)))
 
     def _details(self) -> dict[str, Any]:
         return {"prompt_style": "rules", "reason": self._reason}

@@ -1,0 +1,124 @@
+"""Multiple choice: the choices in a row, which of them a file means, and which an agent picked."""
+
+import re
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase as LETTERS
+
+from reflexion_gym.core import scoring
+from reflexion_gym.envs.data.rows import Row
+from reflexion_gym.envs.hotpot.answers import spelt_out
+
+Choices = dict[str, str]
+"""Each text under the file's own label for it, or else under its letter."""
+
+_FIX = "Give each row's answer as a letter."
+_COLUMN = re.compile(r"(?:option|choice)[ _]?([a-z]|\d\d?)")
+_LABELLED = re.compile(r"\(?([A-Z])[.):]\s*(\S.*)", re.DOTALL)
+
+
+def choices_of(row: Row) -> Choices:
+    field = next((name for name in ("choices", "options") if row.fields.get(name)), None)
+    if field is None:
+        return _columns(row)
+    value = spelt_out(row.nested(field))
+    try:
+        if isinstance(value, Mapping):
+            pairs = list(zip(value["label"], value["text"], strict=True) if "text" in value else value.items())
+        elif not isinstance(value, list) or len(value) > len(LETTERS):
+            raise TypeError
+        elif all(isinstance(each, Mapping) for each in value):
+            pairs = [(each["label"], each["text"]) for each in value]
+        else:
+            pairs = _lettered([row.as_text(field, each) for each in value])
+        choices = {str(label).upper(): _one_line(row, field, text) for label, text in pairs if text is not None}
+        if len(choices) > len(LETTERS) or len({label for label, _ in pairs}) < len(pairs):
+            raise ValueError
+    except (KeyError, TypeError, ValueError):
+        raise row.error(field, 'expected up to 26 choices, as in ["one", "two"] or {"A": "one", "B": "two"}.') from None
+    return choices
+
+
+def _lettered(texts: Sequence[str]) -> list[tuple[str, str]]:
+    own = [(each[1], each[2]) for each in map(_LABELLED.fullmatch, texts) if each]
+    has_own = "".join(label for label, _ in own) == LETTERS[: len(texts)]
+    return own if has_own else list(zip(LETTERS, texts, strict=False))
+
+
+def _columns(row: Row) -> Choices:
+    named = {column[1].upper(): name for name in row.fields if (column := _COLUMN.fullmatch(name))}
+    if not named and {"a", "b"} <= row.fields.keys():
+        count = next((place for place, letter in enumerate(LETTERS) if letter.lower() not in row.fields), len(LETTERS))
+        # Fewer such columns may be the terms of a sum.
+        if count >= 4 or any(scoring.letter(str(row.fields.get(name))) for name in ("answer", "correct", "label")):
+            named = {letter: letter.lower() for letter in LETTERS[:count]}
+    labels = sorted(named, key=lambda label: label.zfill(2))[: len(LETTERS)]
+    return {
+        label: _one_line(row, named[label], cell)
+        for label in labels
+        if (cell := row.fields[named[label]]) not in (None, "")
+    }
+
+
+def _one_line(row: Row, field: str, text: object) -> str:
+    return " ".join(row.as_text(field, text).split())
+
+
+def right_letters(keyed: Sequence[tuple[Row, Choices, Sequence[str]]]) -> list[tuple[str, ...]]:
+    """For each row of a file, the letters of the choices that its answers name.
+
+    The answer 2 may be a choice's text, the second choice or the third. So one reading must fit the whole file.
+    """
+    ways = ["label", "text", "from 0"]
+    if not all("subject" in row.fields and "choices" in row.fields for row, _, _ in keyed):  # MMLU counts from 0.
+        ways.append("from 1")
+    readings: dict[str, list[tuple[str, ...]]] = {way: [] for way in ways}
+    for row, choices, answers in keyed:
+        for way in list(readings):
+            named = [_named(way, answer, choices) for answer in answers]
+            if all(named):
+                readings[way].append(tuple(dict.fromkeys("".join(named))))
+            else:
+                del readings[way]
+        if not readings:
+            raise row.error("answer", f"{answers[0]!r:.60} names none of the choices. {_FIX}")
+    first, *others = [readings["label"]] if "label" in readings else readings.values()
+    for (row, _, answers), *letters in zip(keyed, first, *others, strict=True):
+        if len(set(letters)) > 1:
+            either = " or ".join(sorted({each[0] for each in letters}))
+            raise row.error("answer", f"{answers[0]!r:.60} may mean choice {either}. {_FIX}")
+    return first
+
+
+def _named(way: str, answer: str, choices: Choices) -> str:
+    if way == "label":
+        keys, answer = list(choices), scoring.letter(answer) or answer
+        keys = keys if answer in keys else list(LETTERS[: len(keys)])
+    elif way == "text":
+        keys, answer = list(choices.values()), " ".join(answer.split())
+        if answer not in keys:
+            keys, answer = [key.casefold() for key in keys], answer.casefold()
+    else:
+        keys = [str(place + (way == "from 1")) for place in range(len(choices))]
+    return "".join(letter for letter, key in zip(LETTERS, keys, strict=False) if key == answer)
+
+
+def picked(answer: str, choices: Sequence[str]) -> str:
+    """The letter of the one choice that an agent gave, by its letter, its text or both. Otherwise `""`."""
+    by_letter = dict(zip(LETTERS, choices, strict=False))
+    if (letter := scoring.letter(answer)) in by_letter:
+        return letter
+    both = _LABELLED.fullmatch(answer.replace("**", "").strip())
+    if both and both[1] in by_letter and answer not in choices:
+        return both[1] if scoring.same_answer(both[2], by_letter[both[1]]) else ""
+    fitting = [letter for letter, text in by_letter.items() if text == answer] or [
+        letter for letter, text in by_letter.items() if scoring.same_answer(answer, text)
+    ]
+    return fitting[0] if len({by_letter[letter] for letter in fitting}) == 1 else ""
+
+
+def choices_in(question: str) -> list[str]:
+    """Those that a question's own text lists, as `A. one B. two` or `(A) one (B) two`."""
+    _, *parts = re.split(r"(?:^|\s)\(?([A-Z])[.):]\s", question)
+    start = "".join(parts[::2]).rfind("AB")
+    pairs = zip(LETTERS, parts[2 * start :: 2], parts[2 * start + 1 :: 2], strict=False) if start >= 0 else ()
+    return [text.strip().partition("\n")[0] for letter, label, text in pairs if letter == label]
