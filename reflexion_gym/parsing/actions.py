@@ -25,7 +25,10 @@ _NUMBER = re.compile(r"\A\d{1,3}[.)] +")
 _VERB = r"(?:go|open|close|take|put|move|heat|cool|clean|use|toggle|slice|examine)"
 _HOUSEHOLD = re.compile(rf"({_VERB}(?: [a-z/]+| \d+){{1,6}} \d+|look|inventory)(?: \([^()]*\))?\.?", re.IGNORECASE)
 _WRONG_VERB = "pick|grab|get|place|drop|walk|turn|wash|check|search|find"
-_TRY = re.compile(rf"(?i:{_VERB}|{_WRONG_VERB}|look|inventory|help)(?: [\w/]+){{0,8}}\.?\Z|[a-z]+(?: \w+){{1,7}} \d+\Z")
+_TRY = re.compile(
+    rf"(?i:{_VERB}|{_WRONG_VERB}|look|inventory|help)(?: [\w/]+){{0,8}}\.?\Z"
+    r"|[a-z]+(?: \w+){0,2}(?:(?: \w+){0,5} \d+)?\Z"
+)
 """What is meant as a command, even if no game has it."""
 _NOT_PROSE = re.compile(r"[a-z].*[^.,:?!]\Z|\w+\[")
 _AROUND = " \t\r\n$*`.\\[]()"

@@ -163,7 +163,7 @@ def test_a_record_in_other_dress(form):
     [
         ("Hotpot", QUESTION, ["Finish[Lyon]", "Search[]", "Compare[a, b]", "<answer>Lyon</answer>"]),
         ("HotpotCoT", QUESTION, ["Finish[Lyon]", "Lyon", "Answer: " + "very " * 20 + "far"]),
-        ("Alfworld", "practice/look_at_obj_in_light-1", ["go to moon 1", "pick up mug", "Action: dance", "think: hm"]),
+        ("Alfworld", "practice/look_at_obj_in_light-1", ["go to moon 1", "pick up mug", "dance", "think: hm"]),
         ("HouseRules", "practice/0", ["Sam, pots, 3 kg"]),
     ],
 )
