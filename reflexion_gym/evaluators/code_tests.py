@@ -1,5 +1,6 @@
 """Evaluators that run tests which the agent may see: the prompt's examples, or tests that a model writes."""
 
+import logging
 import random
 import re
 from collections.abc import Sequence
@@ -8,9 +9,12 @@ from typing import Any
 from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import InputError, check_count
 from reflexion_gym.core.prompts import PromptFolder, Prompts
-from reflexion_gym.core.records import Attempt, Verdict
+from reflexion_gym.core.records import Attempt, Completion, Verdict
 from reflexion_gym.models import DEFAULT_MODEL, Model, as_model
+from reflexion_gym.parsing.thinking import without_thinking
 from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError, language
+
+logger = logging.getLogger(__name__)
 
 SECONDS = 3
 _SHOWN = 1500
@@ -56,7 +60,7 @@ class SelfTests:
         self.max_tests, self.seed, self.examples = max_tests, seed or 0, examples
         self._prompts = Prompts(prompts)
         self.sampling = sampling
-        self._replies: dict[Stub, str] = {}
+        self._replies: dict[Stub, Completion] = {}
 
     def __call__(self, attempt: Attempt) -> Verdict:
         name, stub = _task(attempt)
@@ -65,10 +69,15 @@ class SelfTests:
                 "tests_system", language=name.title(), count=self.max_tests, example=_EXAMPLE[name]
             )
             messages = [{"role": "system", "content": system}, {"role": "user", "content": stub.prompt}]
-            self._replies.setdefault(stub, self.model.complete(messages, **self.sampling).text)
-        usable = language(name).tests_in(self._replies[stub], stub)
+            reply = self._replies.setdefault(stub, self.model.complete(messages, **self.sampling))
+            if reply.blocked:
+                logger.warning("The provider blocked the tests for %s (%s).", stub.entry_point, reply.blocked)
+        reply = self._replies[stub]
+        usable = language(name).tests_in(without_thinking(reply.text), stub)
         chosen = random.Random(f"{self.seed} {stub.prompt}").sample(usable, min(self.max_tests, len(usable)))
         given = attempt.info.get("visible_tests", ()) if self.examples else ()
+        if reply.blocked and not given:
+            return Verdict(False, 0.0, "The provider blocked the request for tests, so the solution was not checked.")
         return _verdict(attempt, list(dict.fromkeys([*given, *sorted(chosen, key=usable.index)])))
 
 

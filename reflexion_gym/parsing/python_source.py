@@ -1,87 +1,54 @@
-"""Finds the Python solution in a reply. It runs only in the sandbox, since hostile text can crash a parser."""
+"""Finds the Python program in a reply, by the rule of `program`. Only `solution_in` needs the sandbox."""
 
 import ast
 import re
-import textwrap
+from collections.abc import Collection
 
-from reflexion_gym.parsing.fences import code_blocks, last_version
-from reflexion_gym.parsing.python_names import helpers, without_demonstration
+from reflexion_gym.parsing.fences import blocks_in
+from reflexion_gym.parsing.program import Code, Fullness, program
+from reflexion_gym.parsing.python_lines import DEFINITION, Line, lines_in, statements
+from reflexion_gym.parsing.python_names import Statement, read, without_demonstration
 
-_STARTS_CODE = re.compile(
-    r"^(?:def |class |import |from \S+ import |@\w|\w+ = |[ \t]+\S|return\b|(?:if|for|while) .*:$)", re.M
-)
-_DEFINED = re.compile(r"^def (\w+)\s*\(", re.M)
-_ASSIGNED = re.compile(r"^(\w+)\s*=", re.M)
-_SENTENCE = re.compile(r"[A-Z*`][^\s=(]*(?: [^=]|:?$)|[-\d]\.? ")
-_RETURNS = re.compile(r"\b(?:return|yield|lambda)\b")
-_TEXT = re.compile(r"(?s)(\"{3}|'{3}).*?\1")
+_RETURN = re.compile(r"(?:(?:if|elif|else|for|while|try|except|with|case)\b.*: *|.*; *)?(?:return|yield)\b")
 
 
-def solution_in(reply: str, prompt: str, entry_point: str, *, methods: bool = False) -> list[ast.Module]:
-    """The modules to run, in order. Raises `SyntaxError` if the reply has no code that parses.
+def file_in(reply: str, names: Collection[str] = ()) -> str:
+    """The whole file that a reply means, or "" if it holds no code. `names` are the stub's top-level names."""
+    blocks = [(list(map(read, statements(lines_in(each.text)[0]))), each.standing) for each in blocks_in(reply)]
+    defined = {each.part.name for block, _ in blocks for each in block if DEFINITION.match(each.head)}
+    bound = {each.part.name for block, _ in blocks for each in block if not each.is_broken} - {""}
+    untested = {name for name in defined if name != "main" and not name.lower().startswith("test")}
+    names = set(names) & (defined | bound) or untested or defined or bound
+    codes = [Code(without_demonstration(block, names, is_file=True), standing) for block, standing in blocks]
+    return (code := program(codes, names, may_rebind=True)) and code + "\n"
+
+
+def function_in(reply: str, prompt: str, entry_point: str, *, methods: bool = False) -> str:
+    """The code to run after `prompt`, or "" if the reply holds none.
 
     With `methods`, the solution may also be a method of a class `Solution`.
     """
-    blocks = code_blocks(reply)
-    versions = _versions(blocks, entry_point, methods)
-    bodies = [block for block in blocks if block not in versions and _returns(block) and not _module(block)]
-    # A reply may repeat the prompt, and then give only a body.
-    whole = versions and (any(map(_returns, versions)) or not bodies)
-    tree = _without_prose(last_version(versions, _is_abridged), "") if whole else _as_body(bodies or blocks, prompt)
-    if methods:
-        _gather_methods(tree, entry_point)
-    without_demonstration(tree, entry_point, has_method(tree, entry_point))
-    if len(blocks) == 1:
-        return [ast.parse(prompt), tree] if whole else [tree]
-    given = ast.parse(prompt)
-    modules = filter(None, (_module(block) for block in blocks if not _elides(block)))
-    others = (without_demonstration(each, entry_point) for each in modules)
-    return [given, helpers(given, tree, others), tree]
+    blocks = [(*lines_in(each.text), each.standing) for each in blocks_in(reply)]
+    # If nothing else is a version of the function, then any code is its body.
+    for any_body in (False, True):
+        codes = []
+        for lines, indented, standing in blocks:
+            found = statements(lines)
+            if (any_body and found) or (any(map(_returns, found)) and not _has_function(found, entry_point, indented)):
+                block = _with_body(lines, indented or range(len(lines)), prompt, entry_point)
+            else:
+                block = _with_methods(found, entry_point) if methods else list(map(read, found))
+            codes.append(Code(without_demonstration(block, {entry_point}, is_file=False), standing))
+        if code := program(codes, [entry_point], may_rebind=True):
+            break
+    return code
 
 
-def _is_abridged(code: str) -> bool:
-    return not _returns(code) or _elides(code)
-
-
-def _returns(code: str) -> bool:
-    return _RETURNS.search(_TEXT.sub("", code)) is not None
-
-
-def _elides(code: str) -> bool:
-    return "..." in {line.lstrip("# ")[:3] for line in _TEXT.sub("", code).split("\n")}
-
-
-def _versions(blocks: list[str], entry_point: str, methods: bool) -> list[str]:
-    """The blocks that define the function, or else assign it. A body may have a variable of that name too."""
-
-    def defines(code: str) -> bool:
-        is_class = methods and re.search(rf"(?ms)^class Solution\b.*\bdef {entry_point}\b", code)
-        return bool(is_class) or entry_point in _DEFINED.findall(code)
-
-    codes = [block if defines(block) else textwrap.dedent(block) for block in blocks]
-    return list(filter(defines, codes)) or [
-        code for code in codes if entry_point in _ASSIGNED.findall(code) and _module(code)
-    ]
-
-
-def _module(block: str) -> ast.Module | None:
-    """Its code, unless that is broken, or is a function's body."""
-    try:
-        tree = _without_prose(block, "")
-        compile(tree, "solution", "exec", dont_inherit=True)
-    except SyntaxError:
-        return None
-    return tree
-
-
-def _gather_methods(tree: ast.Module, entry_point: str) -> None:
-    """Gives a class to methods that were written without one."""
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    found = [node for node in functions if [each.arg for each in node.args.args[:1]] == ["self"]]
-    if any(node.name == entry_point for node in found):
-        [holder] = ast.parse("class Solution: pass").body
-        holder.body = found  # type: ignore[attr-defined]
-        tree.body = [*(node for node in tree.body if node not in found), holder]
+def solution_in(reply: str, prompt: str, entry_point: str, *, methods: bool = False) -> list[ast.Module]:
+    """The modules to run, in order. Raises `SyntaxError` if the solution is broken, or if there is none."""
+    if not (code := function_in(reply, prompt, entry_point, methods=methods)):
+        raise SyntaxError("the reply holds no code")
+    return [ast.parse(prompt), ast.parse(code, "solution")]
 
 
 def has_method(tree: ast.Module, entry_point: str) -> bool:
@@ -89,42 +56,52 @@ def has_method(tree: ast.Module, entry_point: str) -> bool:
     return any(isinstance(node, ast.FunctionDef) and node.name == entry_point for each in classes for node in each.body)
 
 
-def _as_body(blocks: list[str], prompt: str) -> ast.Module:
-    head = prompt.rstrip() + "\n"
-    errors = []
-    for block in blocks:
-        for start in dict.fromkeys([0, found.start() if (found := _STARTS_CODE.search(block)) else 0]):
-            body = block[start:].lstrip("\n")
-            if body.startswith((" ", "\t")):
-                # As it is, or indented otherwise than the prompt.
-                readings = [(body, head), (textwrap.indent(textwrap.dedent(body), "    "), head)]
-            else:
-                # With no indentation, or with only its first line stripped.
-                readings = [(body, ""), ("    " + body, head)]
-            for text, before in readings:
-                try:
-                    tree = _without_prose(text, before)
-                    return tree if before else _inside(ast.parse(prompt), tree)
-                except SyntaxError as error:
-                    errors.append(error)
-    raise errors[0]
+def _name(statement: list[Line]) -> str:
+    head = next((line.code for line in statement if line.code and not line.code.startswith("@")), "")
+    return found[1] if (found := DEFINITION.match(head)) else ""
 
 
-def _inside(prompt: ast.Module, body: ast.Module) -> ast.Module:
-    [node for node in prompt.body if isinstance(node, ast.FunctionDef)][-1].body += body.body
-    return prompt
+def _returns(statement: list[Line]) -> bool:
+    """Whether it returns, outside any function."""
+    inside = None
+    for line in statement:
+        if line.code and (inside is None or len(line.indent) <= inside):
+            inside = len(line.indent) if DEFINITION.match(line.code) else None
+            if _RETURN.match(line.code):
+                return True
+    return False
 
 
-def _without_prose(code: str, prompt: str) -> ast.Module:
-    """Drops sentences before and after bare code. Broken code stays broken."""
-    while True:
-        try:
-            return ast.parse(prompt + code, "solution")
-        except SyntaxError as error:
-            lines = code.split("\n")
-            number = (error.lineno or 0) - prompt.count("\n") - 1
-            if not 0 <= number < len(lines) or not _SENTENCE.match(lines[number]):
-                raise
-            code = "\n".join([*lines[:number], "", *lines[number + 1 :]])
-            if not code.strip():
-                raise
+def _has_function(found: list[list[Line]], entry_point: str, indented: range) -> bool:
+    """An indented body may have an inner function of that name."""
+    return not indented and any(_name(each) == entry_point for each in found)
+
+
+def _with_body(lines: list[Line], body: range, prompt: str, entry_point: str) -> list[Statement]:
+    head = next((each for each in statements(lines_in(prompt)[0])[::-1] if _name(each) == entry_point), [])
+    margin = next((line.indent for line in head if line.code and line.indent), "    ")
+    inner = [
+        line._replace(indent=margin + line.indent) if line.text.strip() else line
+        for line in lines[body.start : body.stop]
+    ]
+    function = read(head + inner)
+    fullness = min(function.part.fullness, Fullness.BODY)
+    function = function._replace(part=function.part._replace(fullness=fullness, body="".join(map(str, inner))))
+    return [*map(read, statements(lines[: body.start])), function, *map(read, statements(lines[body.stop :]))]
+
+
+def _with_methods(found: list[list[Line]], entry_point: str) -> list[Statement]:
+    """A class `Solution` with the method is a version of the function. Methods that lack a class are given one."""
+    is_method = [any(not line.indent and re.match(r"def \w+\(\s*self\b", line.code) for line in each) for each in found]
+    methods = [each for each, yes in zip(found, is_method, strict=True) if yes]
+    if entry_point in map(_name, methods):
+        holder = [Line("", "class Solution:\n", "class Solution:")]
+        holder += [line._replace(indent="    " + line.indent) for each in methods for line in each]
+        found = [*(each for each, yes in zip(found, is_method, strict=True) if not yes), holder]
+    block = []
+    for lines in found:
+        each = read(lines)
+        if each.part.name == "Solution" and any(_name([line]) == entry_point for line in lines):
+            each = each._replace(part=each.part._replace(name=entry_point))
+        block.append(each)
+    return block

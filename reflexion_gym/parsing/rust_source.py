@@ -1,38 +1,40 @@
-"""Finds the Rust solution in a reply."""
+"""Finds the Rust program in a reply, by the rule of `program`."""
 
 import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
-from reflexion_gym.parsing.fences import borrowed, code_blocks, last_version
+from reflexion_gym.parsing.fences import blocks_in
+from reflexion_gym.parsing.program import Code, Fullness, Part, program
 from reflexion_gym.parsing.stub import Stub
 
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|\br(\#*)".*?(?:"\1|\Z)|"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.[^'\n]{0,8})'|[\w.]+|\S""",
     re.S,
 )
-_ITEM = re.compile(
-    r"^[ \t]*(?:(?:pub )?(?:fn|use|struct|enum|const|static|type|mod|trait) |impl\b|#!?\[|macro_rules)", re.M
+_KEYWORD = (
+    r"(?:pub|fn|use|struct|enum|union|const|static|type|mod|trait|impl|extern|unsafe|async|let|mut|if|else|for|in"
+    r"|while|loop|match|return|as|move)\b"
 )
-_SENTENCE = re.compile(r"^[A-Z][a-z']*,? [^\n;{}=]*[.:]\s*$", re.M)
+_PROSE = re.compile(
+    rf"(?![^\n]*[;{{][ \t]*$)(?:[*#>-]+ |\*\*\w|---|`|\d+[.)] |[A-Z][a-z]*[.:!]+(?:[ \t]|$)"
+    rf"|(?!{_KEYWORD})[A-Za-z][\w'’]*,? (?:(?!{_KEYWORD})[\w`(\"]|<\w+>|(?:in|for|as|if|use) [a-z`]+ [a-z`]))[^\n]*",
+    re.M,
+)
 _NAMED = re.compile(
-    r"(?:# \[[^\]]*\] )*(?:pub )?(?:const (?=fn ))?"
-    r"(?:(?:fn|struct|enum|const|static(?: mut)?|type|trait|macro_rules !|impl\b[^{]*? for|impl(?: <.*?>)?) (\w+)"
-    r"|use (?:std|core) (.*))"
+    r"(?:# \[[^\]]*\] )*(?:pub (?:\( \w+ \) )?)?(?:(?:const|unsafe|async) (?=fn |impl ))?"
+    r"(?:(?:fn|struct|enum|const|static(?: mut)?|type|trait|mod|macro_rules !) (?P<name>\w+)"
+    r"|(?:impl\b[^{]*? for|impl(?: <.*?>)?) (?P<type>\w+)|use (?:(?:std|core) (?P<path>.*))?"
+    r"|extern |(?:thread_local|lazy_static) !|# ! )"
 )
-_DECLARED = re.compile(r"\b(?:fn|let|mut|const|static|struct|enum|type) (\w+)")
+_DECLARED = re.compile(r"\b(?:fn|let(?: mut)?|const|struct|enum|type) (\w+)")
 _ELIDED = re.compile(r"(?m)(?:^|\{)[ \t]*(?://[ \t]*)?\.\.\.")
+_GOES_ON = re.compile(r"\s*(?:;|\.\w)")
+_REST_OF_LINE = re.compile(r"(?:[ \t]*(?://[^\n]*)?\n)?")
 OPEN_SIGNATURE = re.compile(r"(?m)^fn (\w+)[^{}]*\{\s*\Z")
 """How a prompt ends. The group is the function's name."""
 DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
-
-
-class _Item(NamedTuple):
-    text: str
-    binds: set[str]
-    uses: set[str]
 
 
 def tokens(code: str, start: int = 0) -> Iterator[tuple[re.Match[str], int]]:
@@ -44,57 +46,86 @@ def tokens(code: str, start: int = 0) -> Iterator[tuple[re.Match[str], int]]:
             yield token, depth
 
 
+def function_in(reply: str, stub: Stub) -> str:
+    """Whole items, or "" if the reply holds no code."""
+    blocks = [Code(_parts(block.text, stub), block.standing) for block in blocks_in(reply)]
+    return program(blocks, [stub.entry_point], may_rebind=False)
+
+
 def solution_in(reply: str, stub: Stub) -> str:
-    """Whole items, with any `main` of the model's own switched off."""
-    blocks = code_blocks(reply)
-    defines = re.compile(rf"\bfn\s+{stub.entry_point}\b")
-    if whole := [block for block in blocks if defines.search(block)]:
-        code = last_version(whole, _is_abridged) if "```" in reply else _without_prose(whole[-1])
-    else:
-        bodies = [each for each in blocks if "assert_eq!" not in each and not all(i.binds for i in _items(each))]
-        body = _SENTENCE.sub("", max(bodies or blocks, key=len))
-        closed = any(depth < 0 for _, depth in tokens(body))
-        code = f"{signature(stub)}\n{body}\n{'' if closed else '}'}"
-    if len(blocks) > 1:
-        code = "\n".join([code, *_helpers(code, blocks)])
-    return re.sub(r"(?m)^([ \t]*)(?=(?:pub )?fn main\s*\()", r"\1#[cfg(any())] ", code)
+    """What to compile. For a reply with no code, that is an error that says so."""
+    return function_in(reply, stub) or f'{signature(stub)} compile_error!("the reply holds no code") }}'
 
 
-def _is_abridged(code: str) -> bool:
-    return code.rstrip().endswith("{") or _ELIDED.search(code) is not None
+def _parts(block: str, stub: Stub) -> list[Part]:
+    """Its items. If it does not define the function, its other statements are the body."""
+    parts, body = [], []
+    for text, words in _pieces(block):
+        if named := _NAMED.match(words[:1000]):
+            item = _item(text, words, named, stub.entry_point)
+            if not (item.name == "main" or words.startswith(("# [ cfg ( test", "# [ test"))):
+                parts.append(item)
+        elif words != "}":
+            body.append((text, words))
+    if body and all(part.name != stub.entry_point for part in parts):
+        text, words = "".join(text for text, _ in body), " ".join(words for _, words in body)
+        parameters = set(re.findall(r"(\w+) ?:", signature(stub)))
+        # What a function prints, or a call that shows it off, is no body if anything else could be.
+        is_body = parameters & _uses(words) and (not words.endswith(";") or "return" in _uses(words))
+        is_demo = re.match(r"(?:assert\w*|println) !", body[-1][1])
+        fullness = Fullness.BODY if is_body and not is_demo else Fullness.NO_RESULT
+        whole = f"{signature(stub)}\n{text.strip(chr(10))}\n}}"
+        fullness = Fullness.SKETCH if _ELIDED.search(text) else fullness
+        parts.append(Part(whole, {stub.entry_point}, _uses(words), stub.entry_point, fullness, body=text))
+    return parts
 
 
-def _helpers(code: str, blocks: list[str]) -> list[str]:
-    """What `code` needs of the other blocks. Nothing is taken that could clash with a name of its own."""
-    own = list(_items(code))
-    bound = {*_DECLARED.findall(code), *(name for item in own for name in item.binds)}
-    others = [
-        [
-            item
-            for item in _items(block)
-            if item.text[-1] in "};" and not (item.binds & bound or _is_abridged(item.text))
-        ]
-        for block in blocks
-    ]
-    return [item.text for item in borrowed({name for item in own for name in item.uses}, bound, others)]
+def _item(text: str, words: str, named: re.Match[str], entry_point: str) -> Part:
+    name, uses = named["name"] or "", _uses(words)
+    binds = set(re.findall(r"(\w+) [,;}]", named["path"] or "")) | {name, named["type"] or ""} - {""}
+    if named["type"] and f" fn {entry_point} " in words:
+        name = entry_point
+    is_closed = words[-1] in "};" and words.count("{") <= words.count("}")
+    fullness = Fullness.SKETCH if _ELIDED.search(text) or words.endswith("{") else Fullness.WHOLE
+    if words.endswith("{ }") or re.search(r"\{ (?:todo|unimplemented) ! \( \) (?:; )?\}$", words):
+        fullness = min(fullness, Fullness.NO_RESULT)
+    is_demo = not is_closed or (bool(name) and entry_point in uses and "fn " in named[0])
+    return Part(text, binds, uses, name, fullness, words.startswith(("use ", "# ! ")), is_demo)
 
 
-def _items(code: str) -> Iterator[_Item]:
-    """Its top-level pieces. An `impl` goes by its type's name, and what is no item binds none."""
-    pieces: list[list[re.Match[str]]] = [[]]
-    for token, depth in tokens(code):
+def _uses(words: str) -> set[str]:
+    return set(re.findall(r"(?<![.\w])\w+", words)) - set(_DECLARED.findall(words))
+
+
+def _pieces(block: str) -> Iterator[tuple[str, str]]:
+    """Each top-level item or statement, with the comments before it; and its tokens, less strings, joined by spaces."""
+    start = position = depth = 0
+    words: list[str] = []
+    while token := _TOKEN.search(block, position):
+        position = token.end()
+        before = block[max(token.start() - 80, 0) : token.start()].rpartition("\n")[2]
+        # An expression may go on in the next line, but not at the margin.
+        may_be_prose = not (depth or before.strip() or (words and before))
+        if may_be_prose and (prose := _PROSE.match(block, token.start())):
+            if words:
+                yield block[start : token.start()], " ".join(words)
+            start, position, words = prose.end(), prose.end(), []
+            continue
+        if token[0].startswith(("//", "/*")):
+            continue
+        words.append('""' if token[0][-1] in "\"'#" and len(token[0]) > 1 else token[0])
+        depth = max(depth + DEPTH.get(token[0], 0), 0)
         # The braces of a `use` or a constant are followed by its semicolon.
-        last = pieces[-2] if token[0] == ";" and len(pieces) > 1 and not pieces[-1] else pieces[-1]
-        last.append(token)
-        if depth == 0 and token[0] in ("}", ";") and pieces[-1]:
-            pieces.append([])
-    for piece in filter(None, pieces):
-        words = " ".join(token[0] for token in piece if '"' not in token[0])
-        named = _NAMED.match(words[:1000])
-        binds = set(re.findall(r"(\w+) [,;}]", named[2]) if named[2] else [named[1]]) if named else set()
-        is_spare = binds == {"main"} or words.startswith(("# [ cfg ( test", "# [ test"))
-        uses = set() if is_spare else set(re.findall(r"(?<![.\w])\w+", words))
-        yield _Item(code[piece[0].start() : piece[-1].end()], binds, uses)
+        is_end = token[0] == ";" or (token[0] == "}" and not _GOES_ON.match(block, position))
+        if depth == 0 and (is_end or (token[0] == "]" and words[:2] == ["#", "!"])):
+            if token[0] == "}" and len(words) > 1 and "{" not in words:
+                yield block[start : token.start()], " ".join(words[:-1])  # This brace closes a body.
+            else:
+                position = _REST_OF_LINE.match(block, position).end()  # type: ignore[union-attr]
+                yield block[start:position], " ".join(words)
+            start, words = position, []
+    if words:
+        yield block[start:], " ".join(words)
 
 
 def has_method(code: str, entry_point: str) -> bool:
@@ -114,17 +145,6 @@ def _definitions(code: str, name: str) -> Iterator[tuple[int, str]]:
             yield depth, " ".join(outside)
         if depth == 0:
             outside += [token[0], following[0]] if after else [token[0]]
-
-
-def _without_prose(text: str) -> str:
-    """From the first item to the end of the last."""
-    first = _ITEM.search(text) or re.search(r"\bfn ", text)
-    start = first.start() if first else 0
-    last = max((item.start() for item in _ITEM.finditer(text)), default=0)
-    for token, depth in tokens(text, start):
-        if depth == 0 and token[0] == "}" and token.end() > last:
-            return _SENTENCE.sub("", text[start : token.end()])
-    return text[start:]
 
 
 def signature(stub: Stub) -> str:

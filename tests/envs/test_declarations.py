@@ -32,7 +32,7 @@ def test_each_env_declares_its_defaults_its_style_and_the_answer_it_read(env_id,
         assert (env.metadata["defaults"], submitted()) == (defaults, none_yet)
         assert env.reset(seed=0)[1]["prompt_style"] == style
         assert env.step(action)[4]["prompt_style"] == style
-        assert submitted() == answer
+        assert answer in submitted() and "It is" not in submitted() if style == "code" else submitted() == answer
         env.reset(seed=0)
         assert submitted() == none_yet
 

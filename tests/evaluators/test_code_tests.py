@@ -3,7 +3,7 @@ import json
 import gymnasium as gym
 import pytest
 
-from reflexion_gym import ExampleTests, ReflexionWrapper, ScriptedModel, SelfTests, compare
+from reflexion_gym import Completion, ExampleTests, ReflexionWrapper, ScriptedModel, SelfTests, compare
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 
@@ -34,6 +34,22 @@ def test_feedback_gives_each_test_with_its_actual_value(monkeypatch):
         f"Failed: {tests[2]}  ->  time limit: it ran for over 0.3 seconds",
         f"Passed: {tests[3]}",
     ]
+
+
+def test_a_blocked_request_for_tests_is_named(caplog):
+    class Blocked:
+        def complete(self, messages, **sampling):
+            return Completion("", blocked="content_filter")
+
+    verdicts = judged(SelfTests(Blocked()), RIGHT, RIGHT)
+    assert all(not each.passed and "blocked the request for tests" in each.feedback for each in verdicts)
+    assert caplog.text.count("blocked the tests for parking_fee (content_filter)") == 1
+    assert judged(SelfTests(Blocked(), examples=True), RIGHT)[0].passed
+
+
+def test_tests_that_were_only_thought_of_are_not_run():
+    reply = "<think>\nassert parking_fee(0) == 9\n</think>\nassert parking_fee(0) == 0"
+    assert judged(SelfTests(ScriptedModel([reply])), RIGHT)[0].feedback.startswith("1 of 1 ")
 
 
 def test_rust_feedback_gives_the_value_the_panic_or_the_compilers_message(rustc):

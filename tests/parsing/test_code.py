@@ -4,42 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflexion_gym.parsing import python_tests, rust_source, rust_tests
-from reflexion_gym.parsing.fences import code_in
+from reflexion_gym.parsing import python_examples, python_tests, rust_source, rust_tests
 from reflexion_gym.parsing.stub import Stub
 
 PYTHON = Stub('def total(xs):\n    """Add them up."""\n', "total")
 RUST = Stub("fn total(xs: Vec<isize>) -> isize {\n", "total")
-
-
-@pytest.mark.parametrize(
-    "wrapping",
-    [
-        "{}",
-        "```python\n{}\n```",
-        "Sure! Here it is:\n```\n{}\n```\nIt prints:\n```text\n3\n```",
-        "Sure!\n**Here is the code:**\n\n{}\n\nThis adds `xs` up.\n",
-        "<think>\n```\nwrong\n```\n</think>\n```\n{}",
-        "Thought: add them.\nAction: {}",
-        "{}\n```\nThat's all.",
-    ],
-)
-@pytest.mark.parametrize(
-    "code",
-    [
-        "    return sum(xs)",
-        'N = 0\ndef f(xs):\n    """\nAdd them up.\n"""\n    return N',
-        "fn f() -> u8 {\n    1\n}",
-        "Some(1)",
-    ],
-)
-def test_code_comes_without_prose_or_fences(code, wrapping):
-    assert code_in(wrapping.format(code)) == code
-
-
-def test_the_code_of_a_reply_is_all_its_blocks():
-    assert code_in("First:\n```\nimport math\n```\nThen:\n```\nx = 1\n```") == "import math\n\nx = 1"
-    assert code_in("I cannot solve this.") == ""
 
 
 def test_python_tests_are_kept_if_they_parse_call_the_function_and_stand_alone():
@@ -67,6 +36,15 @@ assert total([]) ==
         ("f(5, 19) ->19 - 5 = 14", "f(5, 19) == 14"),
         ("f(5) returns [1, 5] # because", "f(5) == [1, 5]"),
         ("f(1) = 3\n    Examples:\n    f(1) = [1, 3]", "f(1) == [1, 3]"),
+        ("Input: [1, 2]\n    Output: (1, 'a') # so", "f([1, 2]) == (1, 'a')"),
+        ("Input:\n      grid : [[1],\n [2]]\n    Output: 6", "f([[1], [2]]) == 6"),
+        ("For x = 'A', the sum is 1 and the output should be -1.", "f('A') == -1"),
+        ("x = [2, 1]\n      -> sorted -> [1, 2]\n    return = ['One']", "f([2, 1]) == ['One']"),
+        ("Example:\n    assert other([1]) => [2]", "f([1]) == [2]"),
+        ("It takes a string. For example:\n    f(ab) => False", "f('ab') == False"),
+        ("Input: a = 1, b = 2\n    Output: 3", None),
+        ("For x = 2 the output should be 2 * x", None),
+        ("Input: a number\n    Output: 1", None),
         ("f(a) => False", None),
         ("Write f() that returns 2 things.", None),
         ("f(1) == f(2)", None),
@@ -74,7 +52,7 @@ assert total([]) ==
 )
 def test_examples_are_read_from_a_docstring(line, test):
     stub = Stub(f'def f(x):\n    """Text.\n    {line}\n    """\n', "f")
-    assert python_tests.examples(stub) == ([f"assert {test}"] if test else [])
+    assert python_examples.examples(stub) == ([f"assert {test}"] if test else [])
 
 
 @settings(max_examples=300)
@@ -85,7 +63,6 @@ def test_no_text_makes_a_reader_raise(pieces):
     text = "".join(pieces)
     assert "fn total" in rust_source.solution_in(text, RUST) or "fn total" in text
     assert all("total(" in test.actual for test, _ in rust_tests.assertions(text, "total"))
-    assert set(code_in(text)) <= {*text, "\n"}
     assert all(test.startswith("assert ") for test in python_tests.tests_in(text, PYTHON))
 
 

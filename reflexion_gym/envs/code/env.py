@@ -8,7 +8,7 @@ from reflexion_gym.envs.code import splits
 from reflexion_gym.envs.code.problems import Problem
 from reflexion_gym.envs.code.sandboxed import SandboxedEnv
 from reflexion_gym.envs.tasks import Catalog, DataPath
-from reflexion_gym.parsing.fences import code_in
+from reflexion_gym.parsing import python_source, rust_source
 from reflexion_gym.sandbox import languages
 
 SECONDS = 10
@@ -23,6 +23,18 @@ DEFAULTS = {
     "memory": 1,
     "inject": ("reflections", "last_attempt", "feedback"),
 }
+
+
+def judged_code(language: str, stub: languages.Stub, reply: str) -> str:
+    """The program that the judge takes from a reply, or "" if it holds no code."""
+    if language == "rust":
+        return rust_source.function_in(reply, stub)
+    return python_source.function_in(reply, stub.prompt, stub.entry_point, methods=stub.leetcode)
+
+
+def submission(language: str, stub: languages.Stub, reply: str, passed: bool) -> Outcome:
+    """Its answer is the whole reply, so that the code of one that passes is read again only if it is asked for."""
+    return Outcome(SUBMITTED, True, passed, reply, unreadable=not (passed or judged_code(language, stub, reply)))
 
 
 class CodeEnv(SandboxedEnv[Problem]):
@@ -71,7 +83,10 @@ class CodeEnv(SandboxedEnv[Problem]):
     def _act(self, action: str) -> Outcome:
         stub, tests = self._problem.stub, self._problem.hidden_tests
         passed = languages.language(self.language).passes(stub, action, tests, SECONDS)
-        return Outcome(SUBMITTED, True, passed, code_in(action))
+        return submission(self.language, stub, action, passed)
+
+    def submitted_answer(self) -> str:
+        return self._answer and judged_code(self.language, self._problem.stub, self._answer)
 
     def _details(self) -> dict[str, Any]:
         return {

@@ -11,7 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from reflexion_gym.core.errors import InputError, SandboxError
-from reflexion_gym.parsing.python_tests import examples, tests_in
+from reflexion_gym.parsing.python_examples import examples
+from reflexion_gym.parsing.python_tests import tests_in
 from reflexion_gym.sandbox import policy, pool
 from reflexion_gym.sandbox.child import describe
 from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError

@@ -44,7 +44,9 @@ def check() -> None:
 
 def examples(stub: Stub) -> list[str]:
     pairs = re.findall(r"(?m)^/// >>> (.+)\n/// (?!>>>)(.+)", stub.prompt)
-    # Some published examples do not compile, or call the function by another name.
+    # Some published examples do not compile, and a few prompts call the function only by another name.
+    if not any(stub.entry_point in call for call, _ in pairs):
+        pairs = [(re.sub(r"^\w+(?=\()", stub.entry_point, call), value) for call, value in pairs]
     return tests_in("\n".join(f"assert_eq!({call}, {value});" for call, value in pairs), stub)
 
 

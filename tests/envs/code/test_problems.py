@@ -9,6 +9,7 @@ import pytest
 
 from reflexion_gym import InputError
 from reflexion_gym.envs.code import splits
+from reflexion_gym.sandbox.languages import Stub, python
 from tests.endpoint import Raw
 from tests.hub import Hub, parquet
 
@@ -64,6 +65,17 @@ def test_every_recorded_verdict_is_reproduced(problems, rustc, env_id, file, rec
     records = rows(problems.with_name("recorded") / recorded)
     ours = verdicts(env_id, problems / file, [(row["task_id"], row["solution"]) for row in records])
     assert [(r["task_id"], r["run"], v) for r, v in zip(records, ours, strict=True) if v != r["verdict"]] == []
+
+
+def test_the_canonical_solutions_pass_every_example_but_those_published_wrong(problems):
+    env = gym.make(HUMAN_EVAL, data=problems / "HumanEval.jsonl.gz")
+    counts, wrong = {}, []
+    for number, row in enumerate(rows(problems / "HumanEval.jsonl.gz")):
+        tests = env.reset(options={"task_id": row["task_id"]})[1]["visible_tests"]
+        counts[number] = len(tests)
+        failures = python.run(Stub(row["prompt"], row["entry_point"]), row["canonical_solution"], tests, 10)
+        wrong += [number for why in failures if why]
+    assert ([number for number, count in counts.items() if not count], wrong) == ([38, 41, 50, 83], [47, 116, 116, 148])
 
 
 def test_raw_mbpp_shows_a_signature_and_no_test(problems):

@@ -151,6 +151,8 @@ def test_rust_examples_that_could_never_run_are_left_out():
     examples = ["total(vec![1])\n/// 1", "sum(vec![1])\n/// 1", "total(vec![1.5])\n/// 1"]
     stub = Stub("".join(f"/// >>> {each}\n" for each in examples) + "fn total(xs: Vec<isize>) -> isize {\n", "total")
     assert rust.examples(stub) == ["assert_eq!(total(vec![1]), 1);"]
+    misnamed = Stub(stub.prompt.replace(">>> total", ">>> sum"), "total")
+    assert rust.examples(misnamed) == ["assert_eq!(total(vec![1]), 1);"]
 
 
 ATOMS = (

@@ -5,7 +5,7 @@ from typing import Any
 
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.base import Outcome, TextEnv
-from reflexion_gym.envs.code.env import DEFAULTS, INSTRUCTIONS, SUBMITTED
+from reflexion_gym.envs.code.env import DEFAULTS, INSTRUCTIONS, judged_code, submission
 from reflexion_gym.envs.code.leetcode import local, remote
 from reflexion_gym.envs.code.leetcode.examples import as_assert
 from reflexion_gym.envs.code.leetcode.problems import CATALOG, Problem
@@ -13,7 +13,6 @@ from reflexion_gym.envs.code.leetcode.reference import reference
 from reflexion_gym.envs.code.leetcode.verdicts import ACCEPTED
 from reflexion_gym.envs.code.sandboxed import SandboxedEnv
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.parsing.fences import code_in
 from reflexion_gym.sandbox import languages
 from reflexion_gym.sandbox.languages import python
 
@@ -87,7 +86,10 @@ class LeetcodeHardEnv(SandboxedEnv[Problem]):
 
     def _act(self, action: str) -> Outcome:
         self._verdict = _JUDGES[self.judge](self._problem, self.language, action)
-        return Outcome(SUBMITTED, True, self._verdict == ACCEPTED, code_in(action))
+        return submission(self.language, self._problem.stubs[self.language], action, self._verdict == ACCEPTED)
+
+    def submitted_answer(self) -> str:
+        return self._answer and judged_code(self.language, self._problem.stubs[self.language], self._answer)
 
     def _details(self) -> dict[str, Any]:
         return {
