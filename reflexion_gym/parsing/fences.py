@@ -130,6 +130,7 @@ def _undecorated(text: str) -> str:
     """Without an `Action:` label, or backticks around the whole."""
     text = re.sub(r"\A(?:Thought:.*?\n)?Action: ?", "", text, flags=re.S)
     inner = text.strip().strip("`")
+    inner = re.sub(r"\A(?:python|py|rust) ", "", inner)
     return inner if text.lstrip().startswith("`") and "`" not in inner else text
 
 

@@ -74,14 +74,16 @@ def statements(lines: list[Line]) -> list[list[Line]]:
 
 def _scan(block: str) -> Iterator[Line | None]:
     """`None` stands for a line of prose, or of an interpreter's transcript."""
-    position, in_transcript = 0, False
+    position, in_transcript, in_prose = 0, False, False
     while position < len(block):
         end = block.find("\n", position) + 1 or len(block)
         physical = block[position:end]
         in_transcript = physical.startswith(">>>") or (
             in_transcript and bool(physical.strip()) and not _FRESH.match(physical)
         )
-        if in_transcript or not _CODE.match(physical):
+        if physical.strip():
+            in_prose = in_transcript or not _CODE.match(physical.lstrip() if in_prose else physical)
+        if in_prose and physical.strip():
             yield None
         else:
             indent = physical[: len(physical) - len(physical.lstrip(" \t"))]

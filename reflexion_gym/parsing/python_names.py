@@ -92,6 +92,8 @@ def without_demonstration(block: list[Statement], names: Collection[str], is_fil
     variables = {name for each in block if _ASSIGNED.match(each.head) for name in each.part.binds}
     results = set[str]()
     parts = []
+    inputs: list[int] = []
+    has_demonstration = False
     for each in block:
         part = each.part
         talks = bool(part.uses & (_CONSOLE | results)) or each.head.startswith(("assert", "return"))
@@ -113,11 +115,17 @@ def without_demonstration(block: list[Statement], names: Collection[str], is_fil
             results |= part.binds if parts[-1].is_optional else set()
         elif talks or (tries and not (is_file and _STORES.match(each.head))):
             results |= part.binds
+            has_demonstration = True
         else:
+            if part.binds and part.name not in names and (_ASSIGNED.match(each.head) or each.head.startswith("with ")):
+                inputs.append(len(parts))
             # A loop that uses a variable may be what fills it.
             is_loop = each.head.startswith(("for ", "while "))
             parts.append(part._replace(binds=part.binds | part.uses & variables) if is_loop else part)
             results -= part.binds
+    # Beside a demonstration, a variable may be only its input: that corrects nothing, and may fail to load.
+    for number in inputs if has_demonstration else ():
+        parts[number] = parts[number]._replace(name="", is_optional=parts[number].is_optional or not is_file)
     return parts
 
 

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Collection
 
-from reflexion_gym.parsing.fences import blocks_in
+from reflexion_gym.parsing.fences import Standing, blocks_in
 from reflexion_gym.parsing.program import Code, Fullness, program
 from reflexion_gym.parsing.python_lines import DEFINITION, Line, lines_in, statements
 from reflexion_gym.parsing.python_names import Statement, read, without_demonstration
@@ -34,7 +34,8 @@ def function_in(reply: str, prompt: str, entry_point: str, *, methods: bool = Fa
         codes = []
         for lines, indented, standing in blocks:
             found = statements(lines)
-            if (any_body and found) or (any(map(_returns, found)) and not _has_function(found, entry_point, indented)):
+            is_code = any_body and found and (standing != Standing.LOOSE or not read(lines).is_broken)
+            if is_code or (any(map(_returns, found)) and not _has_function(found, entry_point, indented)):
                 block = _with_body(lines, indented or range(len(lines)), prompt, entry_point)
             else:
                 block = _with_methods(found, entry_point) if methods else list(map(read, found))

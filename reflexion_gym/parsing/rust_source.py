@@ -15,10 +15,10 @@ _TOKEN = re.compile(
 )
 _KEYWORD = (
     r"(?:pub|fn|use|struct|enum|union|const|static|type|mod|trait|impl|extern|unsafe|async|let|mut|if|else|for|in"
-    r"|while|loop|match|return|as|move)\b"
+    r"|while|loop|match|return|as|move|where)\b"
 )
 _PROSE = re.compile(
-    rf"(?![^\n]*[;{{][ \t]*$)(?:[*#>-]+ |\*\*\w|---|`|\d+[.)] |[A-Z][a-z]*[.:!]+(?:[ \t]|$)"
+    rf"(?![^\n]*[;{{][ \t]*$)(?:[^\x00-\x7f]|[*#>-]+ |\*\*\w|---|`|\d+[.)] |[A-Z][a-z]*[.:!]+(?:[ \t]|$)"
     rf"|(?!{_KEYWORD})[A-Za-z][\w'’]*,? (?:(?!{_KEYWORD})[\w`(\"]|<\w+>|(?:in|for|as|if|use) [a-z`]+ [a-z`]))[^\n]*",
     re.M,
 )
@@ -105,8 +105,11 @@ def _pieces(block: str) -> Iterator[tuple[str, str]]:
         position = token.end()
         before = block[max(token.start() - 80, 0) : token.start()].rpartition("\n")[2]
         # An expression may go on in the next line, but not at the margin.
-        may_be_prose = not (depth or before.strip() or (words and before))
-        if may_be_prose and (prose := _PROSE.match(block, token.start())):
+        is_outside = not (depth or before.strip() or (words and (before or _NAMED.match(" ".join(words[:20])))))
+        if is_outside and words and token[0] in ("fn", "use", "pub", "#") and words[0] not in ("#", "pub"):
+            yield block[start : token.start()], " ".join(words)  # Prose that we took for code ends here.
+            start, words = token.start(), []
+        if is_outside and (prose := _PROSE.match(block, token.start())):
             if words:
                 yield block[start : token.start()], " ".join(words)
             start, position, words = prose.end(), prose.end(), []

@@ -28,6 +28,7 @@ DEMOS = {
         ">>> total([1])\nFraction(1, 1)",
         "total([1]) -> 1",
         "xs = total(input())\nassert xs == 1",
+        "with open('a') as file:\n    text = file.read()\nxs = load(text)\nprint(total(xs))",
         "def demo():\n    print(total([1])\ndemo()",
         "if __name__ == '__main__':\n    print('it's', total([1]))",
     ],
@@ -53,7 +54,15 @@ FENCES = [
     "**Final answer:** <solution>{}</solution>",
     "[CODE]\n{}\n[/CODE]",
 ]
-PROSE = ["", "Sure! Here's one way (it's short:", "## Solution", '1. We add the "items.', "Use <code>total</code> so."]
+PROSE = [
+    "",
+    "这是代码",
+    "Steps:\n  1. Add (all of them\n  2. return it",
+    "Sure! Here's one way (it's short:",
+    "## Solution",
+    '1. We add the "items.',
+    "Use <code>total</code> so.",
+]
 
 
 def fence(code, language="", style=FENCES[0], margin=""):
@@ -160,6 +169,7 @@ def test_of_several_bodies_the_last_counts_unless_it_is_a_quotation(language, dr
     [
         "",
         "I cannot solve this.",
+        "抱歉 我无法完成",
         "Sorry, I can't help (yet).\n\n- Ask again.",
         "<think>\n{}",
         "<think>{}</think>No idea.",
@@ -194,6 +204,17 @@ def test_a_reply_with_no_code_is_unreadable(language, reply, request):
 @pytest.mark.parametrize("style", ["{}", FENCES[0]])
 def test_a_whole_program_is_judged_as_it_is_written(code, style):
     assert judged_code("python", STUBS["python"], fence(code, "python", style)) == code
+
+
+def test_a_rust_signature_may_go_on_at_the_margin():
+    code = "#[inline]\npub fn total<T>(xs: Vec<T>) -> isize\nwhere T: Copy,\n{ 1 }"
+    assert judged_code("rust", STUBS["rust"], f"Time: O(n)\n{code}") == code
+
+
+def test_the_input_of_a_demonstration_is_no_correction():
+    code = "N = 100\ndef total(xs):\n    return N"
+    assert judged_code("python", STUBS["python"], fence(code) + "\n" + fence("N = 5\nprint(total([N]))")) == code
+    assert judged_code("python", STUBS["python"], fence(code) + "\n" + fence("N = 5")) == code.replace("100", "5")
 
 
 def test_a_leetcode_class_is_a_version_of_the_function():
