@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from reflexion_gym.parsing.fences import code_blocks
@@ -13,7 +14,7 @@ _COLON = r" ?\d{0,3}[*_]{0,2} ?[:：][*_]{0,2}"
 # The surest label comes first.
 _LABELS = (
     re.compile(rf"{_LINE}action{_COLON}", re.I | re.M),
-    re.compile(rf"{_LINE}(?:\d\. \**)?(?:(?:my|next|final|chosen) ){{0,2}}act(?:ion)?{_COLON}", re.I | re.M),
+    re.compile(rf"{_LINE}(?:\d\. \**)?(?:(?:my|next|final|chosen) ){{0,2}}act(?:ion)?(?: is)?{_COLON}", re.I | re.M),
     re.compile(r"^(?:#{1,4} \**|\*\*)(?:next |final )?act(?:ion)?\**[ \t\r]*$", re.I | re.M),
     re.compile(r"(?<=[.!?] )\*{0,2}(?:Action|Act|ACTION|ACT)\*{0,2}:\*{0,2}"),
 )
@@ -31,6 +32,9 @@ _TRY = re.compile(
 )
 """What is meant as a command, even if no game has it."""
 _NOT_PROSE = re.compile(r"[a-z].*[^.,:?!]\Z|\w+\[")
+DOUBT = r"(?:\b(?:but|however|though|unless|wait|actually)\b|\?)"
+_DOUBTED = re.compile(rf"[]}}>][^]}}>]*{DOUBT}", re.IGNORECASE)
+_SPECIAL_TOKEN = re.compile(r"<\|\w{1,30}\|>")
 _AROUND = " \t\r\n$*`.\\[]()"
 
 
@@ -44,9 +48,22 @@ def is_thought(command: str) -> bool:
     return _THOUGHT.match(command) is not None
 
 
+def spoken(text: str) -> str:
+    """Without its thinking, or the special tokens that some servers leave in."""
+    return _SPECIAL_TOKEN.sub("", without_thinking(text)).replace("\r\n", "\n").strip()
+
+
+def without_doubts(text: str) -> str:
+    """Without any line such as "Thought: It may be Finish[x], but I must check."."""
+    return "\n".join(line for line in text.split("\n") if not (is_thought(line) and _DOUBTED.search(line)))
+
+
 def split_at_label(text: str) -> tuple[str, str]:
     """The reasoning, and what follows `Action:` or `Act:`. With no such label, all but the thinking is the action."""
-    thinking, text = split_thinking(text)
+    return _at_label(*split_thinking(text))
+
+
+def _at_label(thinking: str, text: str) -> tuple[str, str]:
     for pattern in _LABELS:
         if label := pattern.search(text):
             action = text[label.end() :].strip()
@@ -61,8 +78,12 @@ def split_at_action(text: str, prompt: str) -> tuple[str, str]:
 
     A tag, box or JSON object is opened only if it ends the reply. If `prompt` asks for that form, the env expects it.
     """
-    reasoning, rest = split_at_label(text)
-    labelled, prompt = rest != without_thinking(text), prompt.lower()
+    prompt = prompt.lower()
+    thinking, said = split_thinking(text)
+    if (tag := re.match(r"<\w+>", thinking)) and tag[0].lower() in prompt:
+        thinking, said = "", text
+    reasoning, rest = _at_label(thinking, said)
+    labelled = rest != said
     marks = marks_in(rest)
     if any(sign in prompt for mark in marks for sign in mark.signs):
         return reasoning, rest
@@ -85,15 +106,17 @@ def read_command(text: str) -> Reading:
 
     `think: ...` is a command in its own right, but `Think: ...` and `Thought: ...` give way to a command that follows.
     """
-    if text.replace(" ", "").isalnum():
+    if text.replace(" ", "").replace("/", "").isalnum():
         return Reading(text.strip(), _TRY.match(text.strip()) is not None)
-    text = without_thinking(text).replace("\r\n", "\n").partition("\nObservation")[0].strip()
+    text = spoken(text).partition("\nObservation")[0].strip()
     rest = split_at_label(text)[1]
     if rest == text and not text.startswith("think:") and (label := _COMMAND_LABEL.search(text)):
         rest = text[label.end() :].strip()
+    if rest != text and _HOUSEHOLD.fullmatch(_bare(first := rest.partition("\n")[0])):
+        rest = first
+    elif marks := marks_in(sure := without_doubts(rest)):
+        rest = split_at_label(chosen(sure, marks))[1]
     line = _line(rest)
-    if (marks := marks_in(rest)) and not (rest != text and _HOUSEHOLD.fullmatch(_bare(rest.partition("\n")[0]))):
-        line = _line(rest := chosen(rest, marks))
     # A command sent alone must be exact, as it must officially. In a longer reply it may be written as a sentence.
     if line != text and (command := _HOUSEHOLD.fullmatch(line.strip("\"'[]*`. "))):
         return Reading(command[1].lower(), True)
@@ -105,10 +128,10 @@ def _line(text: str) -> str:
         text = text[prompted.end() :]
     stripped = (line.strip() for line in text.split("\n"))
     lines = [_bare(line) for line in stripped if line and not re.fullmatch(r"```\w*", line)] or [""]
-    if lines[0].startswith("think:"):
+    others = [line for line in lines if not is_thought(line)]
+    if lines[0].startswith("think:") or (not is_thought(lines[0]) and _NOT_PROSE.match(lines[0])):
         return lines[0]
-    others = (line for line in lines if not is_thought(line))
-    return next((line for line in others if _HOUSEHOLD.fullmatch(line) or _NOT_PROSE.match(line)), lines[0])
+    return next(chain(filter(_HOUSEHOLD.fullmatch, others), filter(_NOT_PROSE.match, others)), lines[0])
 
 
 def _bare(line: str) -> str:

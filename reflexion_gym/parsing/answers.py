@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from reflexion_gym.parsing.actions import Reading, is_thought, split_at_label
+from reflexion_gym.parsing.actions import DOUBT, Reading, is_thought, split_at_label, spoken, without_doubts
 from reflexion_gym.parsing.marks import Mark, final_answer, marks_in, without_latex
-from reflexion_gym.parsing.thinking import without_thinking
 
 _CALL = r"(?<![^\W_])(search|lookup|finish)[*`]{0,2} ?\["
 _ANY_CALL = re.compile(_CALL, re.IGNORECASE)
@@ -24,6 +23,7 @@ _ANSWER_IS = re.compile(
     r"(?:^|[.,:;] |\b(?:[Ss]o|[Tt]hus|[Hh]ence|[Tt]herefore) )\**(?:[Tt]he|[Mm]y) (?:final |correct )?answer is:?\s",
     re.MULTILINE,
 )
+_SECOND_THOUGHT = re.compile(rf"{DOUBT}|\b(?:no|wrong|correction|instead)\b", re.IGNORECASE)
 _BOLD = re.compile(r"\*\*([^*]+)\*\*\.?")
 _MATHS = re.compile(r"(?:\$\$?([^$]+)\$\$?|\\[(\[](.+)\\[)\]])\.?", re.DOTALL)
 _MOST_WORDS = 10
@@ -75,7 +75,9 @@ def read_answer(text: str) -> Reading:
     if action and action.verb == "finish":
         return Reading(action.argument, bool(action.argument))
     stated = bool(marks or _ANSWER_LABEL.search(text))
-    answer = _given(text, marks, _ANSWER_LINE if marks else _ANSWER_LABEL) if stated else text
+    answer = (
+        _given(text, marks, _ANSWER_LINE if marks or _ANSWER_LINE.search(text) else _ANSWER_LABEL) if stated else text
+    )
     calls = list(_ANY_CALL.finditer(answer if marks else _ANSWER_LABEL.split(text)[-1]))
     if calls and not action and (action := _call(calls[-1])) and action.verb == "finish":
         return Reading(action.argument, bool(action.argument))
@@ -88,11 +90,11 @@ def read_answer(text: str) -> Reading:
 
 
 def _after_label(text: str) -> tuple[str, bool]:
-    text = without_thinking(text).strip()
+    text = spoken(text)
     rest = split_at_label(text)[1]
     if rest == text and (label := _INLINE_LABEL.search(text)):
         rest = text[label.end() :].strip()
-    return rest, rest != text
+    return without_doubts(rest), rest != text
 
 
 def _meant(text: str, labelled: bool, marks: list[Mark]) -> WikiAction | None:
@@ -136,10 +138,12 @@ def _given(text: str, marks: list[Mark], label: re.Pattern[str]) -> str:
     """The last answer that is marked or labelled. A label that only puts the marked one in a sentence is none."""
     answers = [mark for mark in marks if not mark.is_action] or marks
     answer = final_answer(text, answers) if marks else ""
-    _, *labelled = label.split(text[marks[-1].end :] if marks else text)
-    if labelled and (line := _first_line(labelled[-1])) and not (answer and _restates(line, answer)):
-        return line
-    return _unwrapped(answer)
+    after = text[marks[-1].end :] if marks else text
+    _, *labelled = label.split(after)
+    line = _first_line(labelled[-1]) if labelled else _said(after)
+    if line and not (answer and _restates(line, answer)):
+        answer = line
+    return (answer.startswith("The ") and _said(answer)) or _unwrapped(answer)
 
 
 def _restates(line: str, answer: str) -> bool:
@@ -147,12 +151,20 @@ def _restates(line: str, answer: str) -> bool:
     return f" {wanted} " in f" {words} " and not re.search(r"\b(?:not|or)\b", line)
 
 
-def _closing(text: str) -> str:
-    """The answer that ends some reasoning: "So the answer is x.", or a last line in bold."""
+def _said(text: str) -> str:
+    """What follows the last "The answer is", unless later lines doubt it."""
     _, *said = _ANSWER_IS.split(text)
-    if said and "\n" not in (answer := said[-1].strip()):
-        return _unwrapped(answer.removesuffix("."))
+    answer, _, later = said[-1].strip().partition("\n") if said else ("", "", "")
+    return "" if _SECOND_THOUGHT.search(later) else _unwrapped(answer.strip().removesuffix("."))
+
+
+def _closing(text: str) -> str:
+    """The answer that ends some reasoning: "So the answer is x.", a line in bold, or a few words after a thought."""
+    if answer := _said(text):
+        return answer
     *earlier, last = text.split("\n")
+    if len(earlier) == 1 and is_thought(text) and re.fullmatch(r"(?:[^\s:[]+ ){0,3}[^\s:[]*\w", last):
+        return last
     if earlier and _BOLD.fullmatch(earlier[-1].strip()):
         return ""
     return bold[1] if (bold := _BOLD.fullmatch(last.strip())) else ""

@@ -9,7 +9,7 @@ _VERBS = ("search", "lookup", "finish")
 _ACTIONS = ("action", "act", "command", "next_action")
 _ANSWERS = ("final_answer", "answer", "record")
 _THOUGHTS = ("thought", "thoughts", "think", "thinking", "reasoning", "reason", "analysis")
-_ARGUMENTS = ("action_input", "arguments", "parameters", "args", "argument", "input", "query", "title", "keyword")
+_ARGUMENTS = ("action_input", "arguments", "parameters", "args", "argument", "input", "query", "title", "target")
 
 _TAGS = {name: re.compile(f"<(/?){name}>", re.I) for name in (*_ACTIONS, *_ANSWERS, *_VERBS)}
 _START = re.compile(

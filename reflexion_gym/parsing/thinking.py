@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 # Each opening tag with its closing one. Reasoning models write these unasked.
 _NATIVE = {
-    r"<(?:seed:)?think(?:ing)?>": r"</(?:seed:)?think(?:ing)?>",
+    r"<(?:seed:)?think(?:ing)?(?: [^<>\n]{0,80})?>": r"</(?:seed:)?think(?:ing)? ?>",
     r"\[think\]": r"\[/think\]",
     r"◁think▷": r"◁/think▷",
     r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>(?:\s*<\|begin_of_solution\|>)?",
@@ -27,7 +27,7 @@ class _Tags:
         self._closing = [(re.compile(opening, re.I), re.compile(closing, re.I)) for opening, closing in pairs.items()]
         self._token = re.compile(
             rf"(?P<fence>^[ \t]*(?:```|~~~)(?![^\n]*```)|```[ \t\r]*$)|(?P<quoted>{_QUOTED})"
-            rf"|(?<!\w)(?P<opening>{'|'.join(pairs)})|(?P<closing>{'|'.join(pairs.values())})",
+            rf"|(?:(?<!\w)|(?=<think))(?P<opening>{'|'.join(pairs)})|(?P<closing>{'|'.join(pairs.values())})",
             re.I | re.M,
         )
 

@@ -128,6 +128,15 @@ def test_alternatives_are_one_wrong_answer(form, between):
         ("I doubt that the answer is Paris.", "I doubt that the answer is Paris."),
         ("**Lyon**\n**Paris**", "**Lyon**\n**Paris**"),
         ("It is \\boxed{18", ""),
+        ("<answer>The answer is Paris.</answer>", "Paris"),
+        ("Answer: **Paris**\n\nWhy this answer: the Seine.", "Paris"),
+        ("The answer is **Paris**.\n\nIt is on the Seine.", "Paris"),
+        ("The answer is Paris.\nWait, Lyon.", "The answer is Paris.\nWait, Lyon."),
+        ("\\boxed{Paris}\nWait, no.\nThe answer is Rome.", "Rome"),
+        ("<|begin_of_thought|>Rome<|end_of_thought|><|begin_of_solution|>Paris<|end_of_solution|>", "Paris"),
+        ("Thought: Easy.\nParis", "Paris"),
+        ("Thought: It could be \\boxed{Paris} or Finish[Paris], but I must check", ""),
+        ('Well<thinking kind="x">Finish[Paris]</thinking >', "Well"),
     ],
 )
 def test_answers_in_other_dress(reply, answer):
@@ -150,6 +159,22 @@ def test_answers_in_other_dress(reply, answer):
 )
 def test_a_search_in_other_dress(reply):
     assert wiki_action_in(reply)[:2] == ("search", "x")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Thought: first the desk\nthen the shelf\ngo to desk 1",
+        "The lamp is on a desk.\n\nGo to desk 1.",
+        "Think: The lamp first. Act: go to desk 1\nObs: made up\n> look",
+        "My next action is: go to desk 1",
+        '{"action": "go to", "target": "desk 1"}',
+        "<action>Action: [go to desk 1]</action><|im_end|>",
+        "Think: <action>look</action> is possible, but no use.\ngo to desk 1",
+    ],
+)
+def test_a_command_in_other_dress(reply):
+    assert read_command(reply) == ("go to desk 1", True)
 
 
 @pytest.mark.parametrize("form", ["<answer>@</answer>", "\\boxed{@}", '{"record": "@"}', "Act: @", "@\n<think>1, 2"])
@@ -197,6 +222,11 @@ def test_an_env_that_is_not_ours_gets_the_bare_answer_unless_it_asked_for_the_fo
     assert action == "42"
     assert "Action: 41" in action.trace
     assert agent(ScriptedModel([reply]))("6 x 7?", {"instructions": asking}) == reply
+
+
+def test_a_block_that_the_task_asks_for_is_not_thinking():
+    reply = "<analysis>Sales rose.</analysis>"
+    assert CoTAgent(ScriptedModel([f"Action: {reply}"]))("Report in <analysis> tags.", {}) == reply
 
 
 PIECES = ["<think>", "</think>", "<action>", "</answer>", "\\boxed{", "}", '{"a":', '{"action":"', "Finish[", "]", "\n"]

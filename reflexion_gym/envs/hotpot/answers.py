@@ -19,7 +19,7 @@ _KEYS = {"correct", "correct answer", "correct_answer", "label", "key", "solutio
 _MORE = r"gold|golden|correct|right|true|valid|final|short|other|extra|additional|equivalent|accept\w*|alt\w*|variants?"
 _UNREAD = re.compile(
     rf"(?:{_MORE})[ _]?answers?(?:[ _]?\d+)?|answers?[ _](?:{_MORE}|list|synonyms)|alias[ _]?\d+"
-    r"|synonyms|alternatives|accepted|also[ _]\w+"
+    r"|synonyms|alternatives|also[ _]\w+"
 )
 _PARTS = ("text", "value", "aliases", "human_answers", "humananswers")
 """Of an answer that is an object, as in SQuAD and TriviaQA."""

@@ -17,13 +17,14 @@ class HotpotCoTEnv(TextEnv[Question]):
     """Answer a HotPotQA question in one step, by reasoning alone.
 
     Actions:
-        `Finish[answer]`, alone or after a thought. A bare answer counts too.
+        `Finish[answer]`, alone or after a thought. A bare, tagged, boxed or labelled answer counts too.
 
     Observations:
         The paragraphs that `context` asks for, and the question.
 
     Reward:
         1.0 for an exact match by HotPotQA's official rule. `info["f1"]` holds its F1.
+        In other data than HotPotQA's, numbers count by their value, and a choice by its letter.
 
     End of episode:
         Terminated by any action.

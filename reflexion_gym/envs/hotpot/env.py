@@ -36,6 +36,7 @@ class HotpotEnv(TextEnv[Question]):
 
     Reward:
         1.0 for an exact match by HotPotQA's official rule. `info["f1"]` holds its F1.
+        In other data than HotPotQA's, numbers count by their value, and a choice by its letter.
 
     End of episode:
         Terminated by `Finish`; truncated after `max_steps`.
