@@ -1,39 +1,45 @@
 """Our judges, with the sandbox on, beside `human-eval` and cargo. Needs `pip install human-eval`.
 
-python benchmarks/judge.py HumanEval.jsonl.gz
+python benchmarks/judge.py HumanEval.jsonl.gz [--tasks 164] [--rounds 3] [--no-rust]
 """
 
+import argparse
+import random
 import statistics
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import gymnasium as gym
 from human_eval.data import read_problems
 from human_eval.execution import check_correctness
+from timing import timed
 
 from reflexion_gym.sandbox import pool
 from reflexion_gym.sandbox.languages import Stub, rust
 
 assert pool.check(), "The sandbox is off."
-
-
-def milliseconds(work, items):
-    start = time.perf_counter()
-    assert all(work(item) for item in items)
-    return (time.perf_counter() - start) / len(items) * 1e3
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("problems")
+parser.add_argument("--tasks", type=int, default=164, help="the size of a seeded sample")
+parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--no-rust", action="store_true")
+options = parser.parse_args()
 
 
 def report(name, ours, theirs, items, target):
     ours(items[0])  # Warms the servers.
-    rounds = [(milliseconds(ours, items), milliseconds(theirs, items)) for _ in range(3)]
-    fast, slow = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{name}: {fast:.1f} ms against {slow:.1f} ms, {slow / fast:.1f}x (target: {target}x)")
+    rounds = [[timed(all, map(judge, items)) for judge in (ours, theirs)] for _ in range(options.rounds)]
+    assert all(each.result for pair in rounds for each in pair)
+    for clock in ("wall", "cpu"):
+        fast, slow = (
+            statistics.median(getattr(each, clock) for each in side) / len(items) * 1e3
+            for side in zip(*rounds, strict=True)
+        )
+        print(f"{name}, {clock}: {fast:.1f} ms against {slow:.1f} ms, {slow / fast:.1f}x (target: {target}x)")
 
 
-env = gym.make("ReflexionHumanEval-v0", data=sys.argv[1])
+env = gym.make("ReflexionHumanEval-v0", data=options.problems)
 
 
 def our_python(problem):
@@ -45,7 +51,8 @@ def their_python(problem):
     return check_correctness(problem, problem["canonical_solution"], 10)["passed"]
 
 
-report("A canonical HumanEval solution", our_python, their_python, list(read_problems(sys.argv[1]).values()), 3)
+problems = random.Random(0).sample(list(read_problems(options.problems).values()), options.tasks)
+report("A canonical HumanEval solution", our_python, their_python, problems, 5)
 
 STUB = Stub("fn total(numbers: Vec<isize>) -> isize {\n", "total")
 TESTS = [f"assert_eq!(total(vec![{n}, 1, 2]), {n + 3});" for n in range(6)]
@@ -67,4 +74,5 @@ def their_rust(solution):
     return True
 
 
-report("A six-test Rust suite", our_rust, their_rust, SOLUTIONS, 8)
+if not options.no_rust:
+    report("A six-test Rust suite", our_rust, their_rust, SOLUTIONS, 8)

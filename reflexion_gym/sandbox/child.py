@@ -6,18 +6,18 @@ or, from a test, `?` and a call that it wants made.
 
 import ast
 import binascii
-import builtins
 import json
 import os
-import pickle
 import random
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
 from reflexion_gym.parsing.python_source import solution_in
-from reflexion_gym.sandbox import leetcode, values
+from reflexion_gym.sandbox import calls, inputs, leetcode, values
 
+UNSENDABLE = "an argument cannot be sent to the solution"
 _SHOWN = 300
 
 
@@ -29,7 +29,7 @@ def serve(channel: int) -> None:
         try:
             answer = "=" + json.dumps(values.encode(getattr(interpreter, operation)(*arguments)))
         except BaseException as error:
-            answer = "!" + json.dumps([type(error).__name__, str(error)[:_SHOWN], _line(error)])
+            answer = _failed(error)
         interpreter.say(answer)
 
 
@@ -38,7 +38,12 @@ def warm_up() -> None:
     for reply in ["    return 1", "```python\ndef f(x):\n    return 1\n```"] * 8:
         for tree in solution_in(reply, 'def f(x):\n    """ """', "f"):
             compile(tree, "solution", "exec")
-        json.dumps(values.encode(pickle.loads(pickle.dumps([(1,), {2: {3}}]))))
+        caller = calls.Caller(lambda packed: json.dumps(calls.Callee([sorted], packed).answer(str)), {})
+        caller.solution([(1, "a"), (2, {3: {4}})])
+
+
+def _failed(error: BaseException) -> str:
+    return "!" + json.dumps([type(error).__name__, _shown(error, str), _line(error)])
 
 
 def _line(error: BaseException) -> int:
@@ -53,9 +58,9 @@ class _Interpreter:
     def __init__(self, channel: int) -> None:
         self._channel = channel
         self.lines = os.fdopen(channel, "rb")
-        # Solution and tester both use this name, so that an argument of a class from the prompt can be pickled across.
-        self._names = vars(sys.modules.setdefault("solution", types.ModuleType("solution")))
-        self._last: list[object] = []
+        self._names = vars(sys.modules.setdefault(calls.MODULE, types.ModuleType(calls.MODULE)))
+        self._functions: list[Callable[..., object]] = []
+        """The solution, and then any that it has returned."""
 
     def say(self, line: str) -> None:
         rest = memoryview(line.encode() + b"\n")
@@ -73,13 +78,13 @@ class _Interpreter:
 
     def load(self, prompt: str, entry_point: str, reply: str) -> None:
         self._run(solution_in(reply, prompt, entry_point))
-        self._function = self._names[entry_point]
+        self._functions = [self._names[entry_point]]
 
     def load_as_leetcode(self, prompt: str, entry_point: str, reply: str, packages: dict[str, str]) -> None:
         trees = solution_in(reply, prompt, entry_point, methods=True)
         leetcode.prepare(self._names, packages)
         self._run(trees)
-        self._function = leetcode.entry(self._names, trees[-1], entry_point)
+        self._functions = [leetcode.entry(self._names, trees[-1], entry_point)]
 
     def submission(self, prompt: str, entry_point: str, reply: str) -> str:
         return leetcode.submission(solution_in(reply, prompt, entry_point, methods=True), entry_point)
@@ -89,44 +94,69 @@ class _Interpreter:
             exec(compile(tree, "solution", "exec", dont_inherit=True), self._names)
 
     def apply(self, arguments: list[object]) -> object:
-        return self._function(*arguments)
+        return self._functions[0](*arguments)
 
     def call(self, packed: str) -> object:
-        arguments, keywords = pickle.loads(binascii.a2b_base64(packed))
-        return self._function(*arguments, **keywords)
+        return calls.Callee(self._functions, packed).answer(lambda error: describe(_failed(error)))
+
+    def queue(self, packed: str) -> None:
+        self._batch = inputs.Batch(self._functions[0], packed)
+
+    def advance(self, most: int) -> object:
+        return values.Encoded(self._batch.advance(most))
+
+    def kept(self, places: list[int]) -> object:
+        return list(map(self._batch.kept, places))
+
+    def load_reference(self, code: str, entry_point: str) -> None:
+        self._start_afresh(code)
+        self._functions = [self._names[entry_point]]
+
+    def survey(self, packed: str) -> object:
+        return values.Encoded(inputs.Batch(self._functions[0], packed).survey())
+
+    def accepts(self, rule: str, atol: float, packed: str, results: str) -> bool:
+        """Whether a solution's `results` are close enough to the reference's, which is run again."""
+        return inputs.all_accepted(self._functions[0], rule, atol, inputs.unpack(packed), results)
 
     def test(self, prompt: str, entry_point: str, code: str) -> str:
         """Why the test failed, or nothing. It has its own copy of the prompt's helpers."""
-        self._last.clear()
-        self._names.clear()
-        self._names["__name__"] = "solution"
-        exec(f"import math\n{prompt}", self._names)
-        self._names[entry_point] = self._names["candidate"] = self._remote
+        self._start_afresh(f"import math\n{prompt}")
+        caller = calls.Caller(self._exchange, self._names)
+        self._names[entry_point] = self._names["candidate"] = caller.solution
         random.seed(0)
         try:
             exec(code, self._names)
-            if not self._last and "check" in self._names:
-                self._names["check"](self._remote)  # HumanEval defines it and leaves the call to the judge.
+            if not caller.last and "check" in self._names:
+                self._names["check"](caller.solution)  # HumanEval defines it and leaves the call to the judge.
         except AssertionError:
-            return f"got {self._last[0]!r:.{_SHOWN}}" if self._last else "it failed before any call"
+            return f"got {_shown(caller.last[0])}" if caller.last else "it failed before any call"
+        except calls.UnsendableError as error:
+            return f"{UNSENDABLE} ({error!s:.{_SHOWN}})"
         except Exception as error:
-            return getattr(error, "described", f"{type(error).__name__}: {error!s:.{_SHOWN}}")
+            return getattr(error, "described", None) or f"{type(error).__name__}: {error!s:.{_SHOWN}}"
         return ""
 
-    def _remote(self, *arguments: Any, **keywords: Any) -> object:
-        self.say("?" + binascii.b2a_base64(pickle.dumps((arguments, keywords)), newline=False).decode())
+    def _start_afresh(self, code: str) -> None:
+        self._names.clear()
+        self._names["__name__"] = calls.MODULE
+        exec(code, self._names)
+
+    def _exchange(self, packed: str) -> str:
+        self.say("?" + packed)
         [answer] = json.loads(self.lines.readline())
-        self._last[:] = [None]
         if answer[:1] == "=":
-            self._last[0] = json.loads(answer[1:], object_hook=values.decode)
-            return self._last[0]
-        name, message, _ = json.loads(answer[1:])
-        # A test may expect a ValueError. No exception may end it, or one of its loops, as if all were well.
-        kind = getattr(builtins, name, None)
-        catchable = isinstance(kind, type) and issubclass(kind, Exception) and not name.startswith(("Stop", "Assert"))
-        error: Any = kind(message) if catchable and kind else RuntimeError(message)
+            return str(answer[1:])
+        error: Any = RuntimeError()
         error.described = describe(answer)
         raise error
+
+
+def _shown(value: object, show: Callable[[object], str] = repr) -> str:
+    try:
+        return show(value)[:_SHOWN]
+    except (ValueError, RecursionError):
+        return f"a value of type {type(value).__name__} that is too large to show"
 
 
 def describe(answer: str) -> str:

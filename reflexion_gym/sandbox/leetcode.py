@@ -29,9 +29,13 @@ class _Packages:
         return importlib.util.spec_from_file_location(name, self._origins[name]) if name in self._origins else None
 
 
-def prepare(names: dict[str, Any], packages: dict[str, str]) -> None:
+def provide(packages: dict[str, str]) -> None:
     sys.meta_path.append(_Packages(packages))
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # A thread for each core would use up the address space.
+
+
+def prepare(names: dict[str, Any], packages: dict[str, str]) -> None:
+    provide(packages)
     modules = ["sortedcontainers", *_MODULES.split()]
     exec("".join(f"from {name} import *\n" for name in modules) + f"import {', '.join(modules)}", names)
     sys.setrecursionlimit(_DEPTH)

@@ -34,6 +34,8 @@ class Profile:
     """A kind of confined process."""
 
     readable: tuple[str, ...]
+    numpy: str = ""
+    """The `__init__.py` of numpy, if its Python may import that. It then gets twice the address space."""
     compiler: bool = False
     """It may start processes and make folders, and gets twice the address space."""
     deep: bool = False
@@ -70,7 +72,7 @@ class Server:
             "filter": confined and policy.seccomp_filter(compiler=profile.compiler, folders=profile.folders).hex(),
             "landlock": landlock and str(Path(str(landlock.origin)).parents[1]),
             "limits": {
-                "RLIMIT_AS": MEMORY * (2 if profile.compiler else 1),
+                "RLIMIT_AS": MEMORY * (2 if profile.compiler or profile.numpy else 1),
                 "RLIMIT_STACK": 8 << 20 if profile.compiler else STACK,
                 "RLIMIT_FSIZE": FILE_SIZE,
                 "RLIMIT_NOFILE": 256,

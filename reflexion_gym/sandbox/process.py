@@ -45,6 +45,8 @@ class ConfinedProcess:
         self._poll = select.poll()
         self._poll.register(self._socket)
         self._received = bytearray()
+        self.heard = 0
+        """The bytes of all its lines so far."""
         self._cpu = self._asleep = 0.0
         self._next_look = time.monotonic() + _TICK
         self.allow(seconds)
@@ -88,6 +90,7 @@ class ConfinedProcess:
             if (end := self._received.find(b"\n", searched)) >= 0:
                 line, searched = self._received[:end].decode(errors="replace"), 0
                 del self._received[: end + 1]
+                self.heard += end
                 yield line
                 continue
             if (searched := len(self._received)) > MAX_ANSWER:
@@ -149,7 +152,7 @@ class ConfinedProcess:
                 before, self._cpu = self._cpu, sum(process.cpu_times()[:2])
             if threads > MAX_THREADS:
                 raise HaltedError(RUNTIME_ERROR, f"it started over {MAX_THREADS} threads")
-            if self._cpu == before and not _wants_the_cpu(process):
+            if waited and self._cpu == before and not _wants_the_cpu(process):
                 self._asleep += waited
             if self.spent > self._deadline:
                 raise HaltedError(TIME_LIMIT, f"it ran for over {self._allowance:.3g} seconds")

@@ -18,7 +18,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from reflexion_gym.sandbox import child
+from reflexion_gym.sandbox import child, leetcode
 
 _PRELOADED = ("typing", "math", "re", "string", "heapq", "bisect", "itertools", "functools", "random", "copy")
 _SET_PDEATHSIG, _SET_SECCOMP, _FILTER_MODE = 1, 22, 2
@@ -34,6 +34,9 @@ def main() -> None:
     confine = _confinement(plan) if plan["filter"] else lambda: None
     for name in _PRELOADED:
         importlib.import_module(name)
+    if plan["numpy"]:
+        leetcode.provide({"numpy": plan["numpy"]})
+        importlib.import_module("hashlib")  # For `inputs`. It is large, so the other servers go without.
     child.warm_up()
     if plan["deep"]:
         _allow_deep_recursion()

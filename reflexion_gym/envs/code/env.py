@@ -10,6 +10,7 @@ from reflexion_gym.envs.code.sandboxed import SandboxedEnv
 from reflexion_gym.envs.tasks import Catalog, DataPath
 from reflexion_gym.parsing import python_source, rust_source
 from reflexion_gym.sandbox import languages
+from reflexion_gym.sandbox.languages import python_inputs
 
 SECONDS = 10
 SUBMITTED = "Solution submitted."
@@ -54,7 +55,7 @@ class CodeEnv(SandboxedEnv[Problem]):
 
     Arguments:
         split: See `reflexion-gym list`.
-        data: A file in the layout of HumanEval, MultiPL-E or Google's MBPP.
+        data: A file in the layout of HumanEval, MultiPL-E, Google's MBPP or EvalPlus.
     """
 
     catalog: ClassVar[Catalog[Problem]]
@@ -81,12 +82,16 @@ class CodeEnv(SandboxedEnv[Problem]):
         return task.stub.prompt
 
     def _act(self, action: str) -> Outcome:
-        stub, tests = self._problem.stub, self._problem.hidden_tests
-        passed = languages.language(self.language).passes(stub, action, tests, SECONDS)
-        return submission(self.language, stub, action, passed)
+        return submission(self.language, self._problem.stub, action, self._passes(action))
 
     def submitted_answer(self) -> str:
         return self._answer and judged_code(self.language, self._problem.stub, self._answer)
+
+    def _passes(self, reply: str) -> bool:
+        stub, tests = self._problem.stub, self._problem.hidden_tests
+        if isinstance(tests, str):
+            return languages.language(self.language).passes(stub, reply, tests, SECONDS)
+        return python_inputs.passes(stub, reply, tests)
 
     def _details(self) -> dict[str, Any]:
         return {

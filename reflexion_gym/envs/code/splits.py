@@ -34,6 +34,14 @@ _HUMAN_EVAL_RUST = File(
 _MBPP_RUST = File(
     f"{_PAPER}/benchmarks/mbpp-rs.jsonl", "1d21748c4ba41bea6be6efca1746ed0e93f3fa6b0051a6622322afcde7c156b6"
 )
+_HUMAN_EVAL_PLUS = File(  # v0.1.10
+    "evalplus/humanevalplus_release/200defce9e3429d28ca215b6dd061c0f7f31c18b/HumanEvalPlus.jsonl.gz",
+    "272720b90ac375502c8ed23cd791c2a93dfb22a911641a494da74a426c09f101",
+)
+_MBPP_PLUS = File(  # v0.2.0
+    "evalplus/mbppplus_release/dadf43da556a00f7bacd71cb154f2932757d9144/MbppPlus.jsonl.gz",
+    "af43697e8791c4c149bdfd6b489d8b5412507551ac20e28a439f650b8225db63",
+)
 
 _read = lru_cache(read_problems)
 
@@ -69,8 +77,8 @@ def _catalog(language: str, **splits: File | Callable[[], Mapping[str, Problem]]
     return Catalog({**loaders, "practice": partial(practice_problems, language)}, partial(read_problems, language))
 
 
-HUMAN_EVAL = _catalog("python", test=_HUMAN_EVAL)
-MBPP = _catalog("python", typed=_TYPED, sanitized=_SANITIZED, test=_mbpp_test, train=_mbpp_train)
+HUMAN_EVAL = _catalog("python", test=_HUMAN_EVAL, plus=_HUMAN_EVAL_PLUS)
+MBPP = _catalog("python", typed=_TYPED, sanitized=_SANITIZED, test=_mbpp_test, train=_mbpp_train, plus=_MBPP_PLUS)
 HUMAN_EVAL_RUST = _catalog(
     "rust", hardest50=_HARDEST, test=_HUMAN_EVAL_RUST, multipl_e=partial(_multipl_e, "humaneval-rs")
 )

@@ -4,6 +4,7 @@ import atexit
 import importlib.util
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,22 +15,31 @@ from reflexion_gym.core.errors import InputError, SandboxError
 from reflexion_gym.parsing.python_examples import examples
 from reflexion_gym.parsing.python_tests import tests_in
 from reflexion_gym.sandbox import policy, pool
-from reflexion_gym.sandbox.child import describe
+from reflexion_gym.sandbox.child import UNSENDABLE, describe
 from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError
-from reflexion_gym.sandbox.process import ConfinedProcess, HaltedError
+from reflexion_gym.sandbox.process import MAX_WRITTEN, ConfinedProcess, HaltedError
 
 __all__ = ["answer", "check", "check_leetcode", "examples", "passes", "run", "start", "submission", "tests_in"]
 
 _NO_CALL = "the test never calls the function"
 _OWN_SECONDS = 30
-_SUITES_PER_TESTER = 200  # Few enough that their calls never add up to its limit on output.
-_idle_testers: dict[int, list[tuple[ConfinedProcess, int]]] = defaultdict(list)
+LONG_SECONDS = 60
+_IMPORTS_NUMPY = re.compile(r"^\s*(?:from|import(?: [\w. ]+,)*) +numpy\b", re.M)
+_SUITES_PER_TESTER = 200
+_idle_testers: dict[tuple[int, pool.Profile, bool], list[tuple[ConfinedProcess, int]]] = defaultdict(list)
 """By process id, so that a fork never talks to its parent's."""
 
 
 @cache
 def _profile() -> pool.Profile:
     return pool.Profile(tuple(policy.standard_library()))
+
+
+@cache
+def numpy_profile() -> pool.Profile:
+    origin = str(getattr(importlib.util.find_spec("numpy"), "origin", ""))
+    folder = str(Path(origin).parent)
+    return pool.Profile((*_profile().readable, folder, f"{folder}.libs"), numpy=origin)
 
 
 @cache
@@ -66,13 +76,16 @@ def check_leetcode() -> None:
         ) from None
 
 
-def start(stack: ExitStack, stub: Stub, reply: str, seconds: float) -> ConfinedProcess:
+def start(
+    stack: ExitStack, stub: Stub, reply: str, seconds: float, profile: pool.Profile | None = None
+) -> ConfinedProcess:
     """A confined process that holds the solution, and that ends with `stack`."""
-    process = stack.enter_context(ConfinedProcess(_leetcode_profile() if stub.leetcode else _profile(), seconds))
+    profile = _leetcode_profile() if stub.leetcode else profile or _profile()
+    process = stack.enter_context(ConfinedProcess(profile, seconds))
     if stub.leetcode:
-        _ask(process, "load_as_leetcode", stub.prompt, stub.entry_point, reply, _leetcode_packages())
+        ask(process, "load_as_leetcode", stub.prompt, stub.entry_point, reply, _leetcode_packages())
     else:
-        _ask(process, "load", stub.prompt, stub.entry_point, reply)
+        ask(process, "load", stub.prompt, stub.entry_point, reply)
     return process
 
 
@@ -85,10 +98,11 @@ def answer(process: ConfinedProcess, arguments: str) -> str:
 def submission(stub: Stub, reply: str) -> str:
     """The solution as LeetCode takes it. None of it is run."""
     with pool.turn(), ConfinedProcess(_profile(), _OWN_SECONDS) as process:
-        return str(json.loads(_ask(process, "submission", stub.prompt, stub.entry_point, reply)))
+        return str(json.loads(ask(process, "submission", stub.prompt, stub.entry_point, reply)))
 
 
-def _ask(process: ConfinedProcess, *request: object) -> str:
+def ask(process: ConfinedProcess, *request: object) -> str:
+    """The JSON of the result. Raises `UnusableError` if there is none."""
     try:
         said = process.ask(*request)
     except HaltedError as halt:
@@ -115,10 +129,14 @@ def run(stub: Stub, reply: str, tests: Sequence[str], seconds: float) -> Iterato
 
 
 def passes(stub: Stub, reply: str, suite: str, seconds: float) -> bool:
+    profile = _profile()
+    if "numpy" in suite and _IMPORTS_NUMPY.search(suite):
+        # Such suites are EvalPlus's, or like them. The solution needs numpy too, to be given an array.
+        profile, seconds = numpy_profile(), max(seconds, LONG_SECONDS)
     try:
-        with pool.turn(), ExitStack() as stack, _kept_tester() as tester:
+        with pool.turn(), ExitStack() as stack, kept_tester(profile) as tester:
             _begin(tester, stub, suite, seconds)  # It compiles the tests while the solution loads.
-            solution = start(stack, stub, reply, seconds)
+            solution = start(stack, stub, reply, seconds, profile)
             try:
                 first = tester.receive()
             except HaltedError as halt:
@@ -126,7 +144,7 @@ def passes(stub: Stub, reply: str, suite: str, seconds: float) -> bool:
             failure = _relay(solution, tester, first, seconds)
     except (UnusableError, HaltedError):
         return False
-    if failure.startswith(_NO_CALL):
+    if failure.startswith((_NO_CALL, UNSENDABLE)):
         raise _broken(stub, failure)
     return not failure
 
@@ -136,25 +154,26 @@ def _broken(stub: Stub, failure: str) -> InputError:
 
 
 @contextmanager
-def _kept_tester() -> Iterator[ConfinedProcess]:
+def kept_tester(profile: pool.Profile) -> Iterator[ConfinedProcess]:
     """A data set's tester runs no model's code, so it can serve again. That saves a third of the time."""
-    idle = _idle_testers[os.getpid()]
+    idle = _idle_testers[os.getpid(), profile, policy.is_off()]
     try:
         process, uses = idle.pop()
     except IndexError:
-        process, uses = ConfinedProcess(_profile(), 0), 0
+        process, uses = ConfinedProcess(profile, 0), 0
     with ExitStack() as stack:
         stack.enter_context(process)
         yield process
-        if uses < _SUITES_PER_TESTER:
+        if uses < _SUITES_PER_TESTER and process.heard < MAX_WRITTEN // 8:  # Its output must not add up to the limit.
             stack.pop_all()
             idle.append((process, uses + 1))
 
 
 @atexit.register
 def _close_testers() -> None:
-    for process, _ in _idle_testers.pop(os.getpid(), []):
-        process.close()
+    for (owner, *_), idle in _idle_testers.items():
+        while owner == os.getpid() and idle:
+            idle.pop()[0].close()
 
 
 def _begin(tester: ConfinedProcess, stub: Stub, test: str, seconds: float) -> None:
@@ -171,4 +190,4 @@ def _relay(solution: ConfinedProcess, tester: ConfinedProcess, answer: str, seco
         called = True
         answer = tester.ask(solution.ask("call", answer[1:]))
     failure = str(json.loads(answer[1:])) if answer.startswith('="') else describe(answer)
-    return failure if called else f"{_NO_CALL} ({failure})".removesuffix(" ()")
+    return failure if called or failure.startswith(UNSENDABLE) else f"{_NO_CALL} ({failure})".removesuffix(" ()")

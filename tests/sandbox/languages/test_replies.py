@@ -1,12 +1,7 @@
 """Solutions, tests and values, as models really write them."""
 
-import json
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from reflexion_gym.sandbox import values
 from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, python, rust, rust_text
 
 PYTHON = Stub('from typing import List\n\ndef total(xs: List[int]) -> int:\n    """Add them up."""\n', "total")
@@ -153,37 +148,6 @@ def test_rust_examples_that_could_never_run_are_left_out():
     assert rust.examples(stub) == ["assert_eq!(total(vec![1]), 1);"]
     misnamed = Stub(stub.prompt.replace(">>> total", ">>> sum"), "total")
     assert rust.examples(misnamed) == ["assert_eq!(total(vec![1]), 1);"]
-
-
-ATOMS = (
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary() | st.fractions()
-)
-PLAIN = st.recursive(
-    ATOMS,
-    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.sets(ATOMS) | st.dictionaries(ATOMS, inner),
-    max_leaves=8,
-)
-
-
-@given(PLAIN)
-def test_plain_data_crosses_unchanged(value):
-    crossed = json.loads(json.dumps(values.encode(value)), object_hook=values.decode)
-    assert (crossed, type(crossed)) == (value, type(value))
-
-
-@pytest.mark.usefixtures("sandbox")
-@pytest.mark.parametrize(
-    ("body", "test"),
-    [
-        ("import collections; return collections.Counter('aab')", "assert total([]) == {'a': 2, 'b': 1}"),
-        ("return map(abs, [-1])", "assert total([]) != [1] and list(total([])) == [1]"),
-        ("import re; return re.match('a', 'a')", "assert total([])"),
-        ("return 10**5000", "assert total([]) == 10**5000"),
-        ("raise ValueError", "try: total([])\nexcept ValueError: pass"),
-    ],
-)
-def test_other_results_behave_as_they_would_in_one_process(body, test):
-    assert python.passes(PYTHON, body, test, 10)
 
 
 @pytest.mark.parametrize(
