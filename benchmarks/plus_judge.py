@@ -75,9 +75,7 @@ for task_id in chosen:
     reference.result.clear()
 
 agreed, passed = sum(a.result == b.result for a, b in pairs), sum(a.result for a, _ in pairs)
-print(
-    f"The same verdict on {agreed} of {len(pairs)} solutions, {agreed / len(pairs):.1%} (target: 99%). We pass {passed}."
-)
+print(f"Same verdict on {agreed} of {len(pairs)} solutions, {agreed / len(pairs):.1%} (target: 99%). We pass {passed}.")
 for name, times, average in [
     ("The median solution", pairs, statistics.median),
     ("The mean solution", pairs, statistics.mean),

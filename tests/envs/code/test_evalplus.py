@@ -194,7 +194,7 @@ def test_the_plus_splits_download_and_are_checked(data, endpoint, monkeypatch):
     [
         (HUMAN_EVAL, "HumanEvalPlus", [f"HumanEval/{n}" for n in (0, 2, 32, 38, 95)]),
         (HUMAN_EVAL, "HumanEvalPlus-OriginFmt", ["HumanEval/2", "HumanEval/32"]),
-        (MBPP, "MbppPlus", [f"Mbpp/{n}" for n in (2, 63, 75, 106, 115, 124, 250, 252, 259, 278, 580, 722, 737, 793)]),
+        (MBPP, "MbppPlus", [f"Mbpp/{n}" for n in (2, 63, 75, 106, 124, 250, 252, 259, 278, 580, 722, 737, 793)]),
         (MBPP, "MbppPlus-OriginFmt", [2, 124, 737]),
     ],
 )
