@@ -22,6 +22,7 @@ from reflexion_gym.sandbox import values
 
 MODULE = "solution"
 """Both sides give their code this name, so that an argument of a class from the prompt can be pickled across."""
+_CONTAINERS = tuple(values.MUTABLE.values())
 _FUNCTIONS = FunctionType, BuiltinFunctionType, MethodType, partial
 _SINGLY, _AT_ONCE = 100, 1000
 
@@ -38,15 +39,13 @@ def _changeable(value: object) -> Any:
     return getattr(value, "__dict__", None) if is_instance else None
 
 
-_CONTAINERS = tuple(values.MUTABLE.values())
-
-
 class Callee:
     """The solution's side, for one call. `functions` are those that a test may call, the solution first."""
 
     def __init__(self, functions: list[Callable[..., object]], packed: str) -> None:
         reader = pickle.Unpickler(io.BytesIO(binascii.a2b_base64(packed)))
-        number, arguments, keywords, self._classes = reader.load()
+        number, arguments, keywords, classes = reader.load()
+        self._classes = classes.split()
         self._call = partial(functions[number], *arguments, **keywords)
         self._functions = functions
         self._given: dict[int, Any] = reader.memo.copy()
@@ -114,9 +113,7 @@ class Caller:
     def __init__(self, exchange: Callable[[str], str], names: dict[str, Any]) -> None:
         """`names` holds only the prompt so far. `exchange` sends a call, and returns the JSON of its answer."""
         self._exchange, self._names = exchange, names
-        self._classes = " ".join(
-            name for name, each in names.items() if isinstance(each, type) and each.__module__ == MODULE
-        )
+        self._classes = [name for name, each in names.items() if isinstance(each, type) and each.__module__ == MODULE]
         self.last: list[object] = []
         """The solution's latest result, once it has been called."""
 
@@ -128,7 +125,7 @@ class Caller:
     def _call(self, number: int, /, *arguments: object, **keywords: object) -> Any:
         writer = pickle.Pickler(packed := io.BytesIO())
         try:
-            writer.dump((number, arguments, keywords, tuple(self._classes.split())))
+            writer.dump((number, arguments, keywords, " ".join(self._classes)))
         except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
             raise UnsendableError(error) from None
         objects = {number: each for number, each in writer.memo.copy().values() if _is_shared(each)}
@@ -163,7 +160,7 @@ class Caller:
         return None
 
     def _class(self, name: str) -> Any:
-        if name not in self._classes.split():
+        if name not in self._classes:
             raise TypeError(f"the prompt has no class {name}")
         return self._names[name]
 
@@ -175,7 +172,7 @@ class Caller:
 
     def _error(self, lineage: list[str], arguments: tuple[object, ...], described: str) -> Exception:
         """A test may expect a ValueError. No exception may end it, or one of its loops, as if all were well."""
-        known = {**vars(builtins), **{name: self._names[name] for name in self._classes.split()}}
+        known = {**vars(builtins), **{name: self._names[name] for name in self._classes}}
         kind = next((known[name] for name in lineage if name in known), None)
         forbidden = StopIteration, StopAsyncIteration, AssertionError
         if not (isinstance(kind, type) and issubclass(kind, Exception)) or issubclass(kind, forbidden):

@@ -42,6 +42,7 @@ class ConfinedProcess:
         self.scratch: Path = self._server.scratch
         self._pid, self._socket = self._server.next_child()
         self._socket.setblocking(False)
+        self._watched: psutil.Process | None = None
         self._poll = select.poll()
         self._poll.register(self._socket)
         self._received = bytearray()
@@ -144,7 +145,7 @@ class ConfinedProcess:
         """Raises if it has broken a limit, and returns whether it is still alive."""
         self._next_look = time.monotonic() + _TICK
         try:
-            process = psutil.Process(self._pid)
+            process = self._watched = self._watched or psutil.Process(self._pid)
             with process.oneshot():
                 threads = process.num_threads()
                 if process.status() == psutil.STATUS_ZOMBIE and threads <= 1:

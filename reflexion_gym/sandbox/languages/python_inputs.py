@@ -76,7 +76,9 @@ def _differences(solution: ConfinedProcess, stretch: _Stretch, deadline: float) 
         prints = _fingerprints(python.ask(solution, "advance", _FIRST_BATCH + 4 * done), len(stretch.prints) - done)
         if differing := [at for at, each in enumerate(prints) if not each or each != stretch.prints[done + at]]:
             solution.allow(python.LONG_SECONDS)
+            before = solution.spent
             yield [done + at for at in differing], python.ask(solution, "kept", differing)
+            deadline += solution.spent - before  # Sending them is our cost.
         done += len(prints)
 
 
