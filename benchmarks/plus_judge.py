@@ -27,6 +27,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("problems")
 parser.add_argument("solutions")
 parser.add_argument("--tasks", type=int, help="judge the solutions of a seeded sample of so many tasks")
+parser.add_argument("--verbose", action="store_true", help="print both verdicts and times of each solution")
 options = parser.parse_args()
 
 problems = {row["task_id"]: row for row in stream_jsonl(options.problems)}
@@ -61,7 +62,7 @@ def theirs(problem, lists, solution):
     return verdicts == [PASS, PASS]
 
 
-chosen = random.Random(0).sample(list(solutions), options.tasks) if options.tasks else list(solutions)
+chosen = random.Random(0).sample(list(solutions), len(solutions))[: options.tasks]
 references, pairs = [], []
 for task_id in chosen:
     problem = problems[task_id]
@@ -73,6 +74,9 @@ for task_id in chosen:
         if our.result != their.result:
             print(f"{task_id}: passed by {'us' if our.result else 'evalplus'} alone", flush=True)
     reference.result.clear()
+    if options.verbose:
+        shown = [[(each.result, round(each.wall, 3), round(each.cpu, 3)) for each in pair] for pair in pairs]
+        print(task_id, shown[-len(solutions[task_id]) :], flush=True)
 
 agreed, passed = sum(a.result == b.result for a, b in pairs), sum(a.result for a, _ in pairs)
 print(f"Same verdict on {agreed} of {len(pairs)} solutions, {agreed / len(pairs):.1%} (target: 99%). We pass {passed}.")
