@@ -82,7 +82,7 @@ def right_answers(env: Env, task_id: str) -> AnswerKey | None:
     """For a question with a known answer. Only a grader gets these, after the run."""
     read = getattr(env.unwrapped, "answer_key", None)
     key = read(task_id) if callable(read) else None
-    return key and AnswerKey(str(key[0]), tuple(map(str, key[1])))
+    return key and AnswerKey(str(key[0]), (key[1],) if isinstance(key[1], str) else tuple(map(str, key[1])))
 
 
 def submitted_answer(env: Env) -> str | None:

@@ -3,10 +3,12 @@
 import json
 import random
 
+import gymnasium as gym
 import pytest
 
 from reflexion_gym import Completion, ContextOverflowError, InputError, ScriptedModel, TaskEnv, compare, export, replay
 from reflexion_gym.cli import main
+from reflexion_gym.core.spaces import UnicodeText
 from tests.endpoint import error
 from tests.experiments.quiz import learner, quiz
 
@@ -291,6 +293,29 @@ def test_rewordings_are_flagged_and_a_grader_sees_through_them(wordy, endpoint, 
     assert wordy("--grader", "judge") == wordy() == graded and len(endpoint.requests) == played + 24
     assert replay(tmp_path / "run", quiet=True)["by_meaning"] == graded["by_meaning"]
     assert "Ann0" not in "".join(path.read_text() for path in (tmp_path / "run/transcripts").iterdir())
+
+
+class Capital(gym.Env):
+    """It has a key, but does not say how it read an answer."""
+
+    observation_space = action_space = UnicodeText()
+
+    def answer_key(self, task_id):
+        return "Which town?", "Paris"
+
+    def reset(self, *, seed=None, options=None):
+        return f"Which town? ({seed})", {}
+
+    def step(self, action):
+        return "", float(action == "Paris"), True, False, {}
+
+
+def test_a_grader_reads_the_last_action_in_an_env_of_your_own(run):
+    grader = ScriptedModel(lambda messages: "Yes")
+    summary = run(Capital(), model=ScriptedModel(lambda m: "It is Paris"), grader=grader, agent="direct", tasks=2)
+    assert summary["arms"]["retry"]["solved_by_trial"] == [0, 0, 0]
+    assert summary["by_meaning"]["arms"]["retry"]["solved_by_trial"] == [2, 2, 2]
+    assert len(grader.calls) == 2 and str(grader.calls[0].messages).count("Paris") == 2
 
 
 def test_a_grade_that_cannot_be_read_is_not_taken_for_a_no(wordy, endpoint):

@@ -63,7 +63,7 @@ def _is_finished(settings: Settings, history: History) -> bool:
 
 def _score(settings: Settings, trial: Trial, usage: tuple[Usage, ...], grades: Mapping[str, bool | None]) -> Score:
     verdict = trial.verdict
-    meant = trial.solved or (grades.get(trial.submitted) if trial.submitted else False)
+    meant = trial.solved or (grades.get(trial.answer) if trial.answer else False)
     if not trial.finished:
         return Score(trial.failure, verdict.passed, usage, reward=float(trial.solved), right_in_meaning=meant)
     grade = (verdict.score or float(verdict.passed)) if settings.scored_by_evaluator else trial.scores.get("score")

@@ -34,7 +34,7 @@ def _grade_task(plan: Plan, env: Env, store: Store, job: Job, recorder: Recorder
     assert settings.grader and key
     histories = [store.history(Job(job.task_id, seed)) for seed in settings.seeds]
     trials = [trial for history in histories for arm in settings.arms for trial in history.of(arm)]
-    answers = sorted({trial.submitted for trial in trials if trial.submitted and not trial.solved})
+    answers = sorted({trial.answer for trial in trials if trial.answer and not trial.solved})
     calls = Calls(recorder, job, recorder.history(job), grader_arm(settings.grader), 1)
     model = RecordedModel(settings.grader, GRADER, calls, {}, temperature=0)
     with prompts.pinned(settings.built_in_prompts):

@@ -128,6 +128,13 @@ class Trial:
         return not self.failure
 
     @property
+    def answer(self) -> str:
+        """As the env read it. Where an env does not say, the action that ended the episode, if one did."""
+        if self.submitted is not None:
+            return self.submitted
+        return str(self.steps[-1][0]) if self.terminated and self.steps else ""
+
+    @property
     def all_usage(self) -> tuple[Usage, ...]:
         return self.preparation + self.usage
 
