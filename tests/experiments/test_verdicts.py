@@ -295,6 +295,12 @@ def test_rewordings_are_flagged_and_a_grader_sees_through_them(wordy, endpoint, 
     assert "Ann0" not in "".join(path.read_text() for path in (tmp_path / "run/transcripts").iterdir())
 
 
+def test_a_playbook_that_rewords_at_trial_1_is_flagged(wordy, tmp_path):
+    (tmp_path / "playbook.toml").write_text('format = 1\n[[lessons]]\ntext = "LESSON"')
+    summary = wordy("--arms", "retry", "--playbook", str(tmp_path))
+    assert codes(summary) == ["rewordings"] and "20 of the 20 tasks that playbook" in summary["warnings"][0]["text"]
+
+
 class Capital(gym.Env):
     """It has a key, but does not say how it read an answer."""
 

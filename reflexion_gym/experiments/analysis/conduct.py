@@ -33,7 +33,8 @@ class Conduct:
     most_rounds: int = 0
     readings: set[int] = field(default_factory=set)
 
-    def add(self, result: ArmResult, trials: Sequence[Trial]) -> None:
+    def add(self, result: ArmResult, trials: Sequence[Trial], unaided: Trial | None) -> None:
+        """`unaided` is the shared trial 1. An arm with a playbook has its own, and may reword an answer at once."""
         self.notes += sum(trial.lesson is not None for trial in trials)
         self.empty_notes += sum(trial.lesson == "" for trial in trials)
         self.differs_at_once |= not result.shares_first or result.rounds[0].attempt > 1
@@ -47,9 +48,10 @@ class Conduct:
                 self.plain_retries += 1
                 self.repeats += _actions(trial) == _actions(first)
                 self.retried_on[trial.on_run_model] += 1
-        if last.solved and not first.solved:
+        before = unaided if unaided and not unaided.solved else first
+        if last.solved and not before.solved:
             self.fixed += 1
-            self.reworded += _overlaps(first, last)
+            self.reworded += _overlaps(before, last)
 
 
 def _actions(trial: Trial) -> Sequence[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from reflexion_gym.experiments.analysis.conduct import Conduct
-from reflexion_gym.experiments.store.records import History, Job, Round, Trial, Usage, grader_arm
+from reflexion_gym.experiments.store.records import FIRST, History, Job, Round, Trial, Usage, grader_arm
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import Store
 
@@ -72,7 +72,7 @@ def _score(settings: Settings, trial: Trial, usage: tuple[Usage, ...], grades: M
 
 def _scores(results: Results, history: History, arm: str, grades: Mapping[str, bool | None]) -> list[Score]:
     settings, result, trials = results.settings, history.results[arm], history.of(arm)
-    results.conduct[arm].add(result, trials)
+    results.conduct[arm].add(result, trials, history.trials.get((FIRST, 1)))
     rounds, extra = list(result.rounds[: settings.trials]), result.rounds[settings.trials - 1 :]
     if settings.equal_budget and len(extra) > 1:  # The last trial stands for all that the equal budget added.
         rounds[-1] = Round(extra[-1].attempt, tuple(each for round_ in extra for each in round_.usage))
