@@ -225,6 +225,16 @@ def test_equal_budget_takes_away_a_gain_that_was_only_more_spending(run, tmp_pat
     assert run(**options, out="equal")["arms"] == plain["arms"]
 
 
+def test_an_equal_budget_that_was_cut_short_names_no_winner(run):
+    options = {"env": quiz(20), "model": Dice(lambda prompt: 0.9 if "LESSON" in prompt else 0.02), "trials": 2}
+    plain = run(**options, out="plain")
+    short = run(**options, equal_budget=True, budget=f"{plain['spent']['tokens'] + 1}tokens")
+    assert conclusion(plain) == "better" and not short["unfinished"]
+    assert (conclusion(short), codes(short)) == ("invalid", ["unequal-budget"])
+    whole = run(**options, equal_budget=True)
+    assert (conclusion(whole), codes(whole)) == ("better", [])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from reflexion_gym.core.episode import CONTEXT_LIMIT, FILTERED, OUTPUT_LIMIT, UNREADABLE
+from reflexion_gym.experiments.analysis.costs import arm_cost, cost_unit
 from reflexion_gym.experiments.analysis.differences import Difference, Pair
 from reflexion_gym.experiments.analysis.results import Results
 
@@ -24,15 +25,16 @@ class Caution:
 
 def cautions(results: Results, found: Mapping[Pair, Difference]) -> list[Caution]:
     """`found` is about one measure."""
-    of_the_verdict = (_control_repeats, _no_treatment, _errors_could_flip, _repeated_looks)
+    of_the_verdict = (_control_repeats, _no_treatment, _unequal_budget, _errors_could_flip, _repeated_looks)
     of_the_run = (_rewordings, _ceiling, _unmetered, _unreadable, _mixed_readings)
     checks = (*of_the_verdict, *of_the_run) if results.scores else ()
     return [each for check in checks for each in check(results, found)]
 
 
 def with_invalid(results: Results, found: Mapping[Pair, Difference], *, retried: bool) -> dict[Pair, Difference]:
-    """Before anything is `retried`, it does not matter whether retries repeat themselves."""
-    counting = (each for each in cautions(results, found) if retried or each.code != "control-repeats")
+    """Before anything is `retried`, it does not matter whether retries repeat themselves, or how many there were."""
+    of_retries = ("control-repeats", "unequal-budget")
+    counting = (each for each in cautions(results, found) if retried or each.code not in of_retries)
     void = {pair for caution in counting for pair in caution.voids}
     return {pair: replace(each, conclusion="invalid") if pair in void else each for pair, each in found.items()}
 
@@ -83,6 +85,22 @@ def _no_treatment(results: Results, found: Mapping[Pair, Difference]) -> Iterato
             f"In {sum(lost.values()):,} of the {results.attempts.total():,} attempts the model never got to answer "
             f"({mostly}), so no arm was tested. In a new run, {_REMEDIES[mostly]}.",
             tuple(found),
+        )
+
+
+def _unequal_budget(results: Results, found: Mapping[Pair, Difference]) -> Iterator[Caution]:
+    settings = results.settings
+    if not settings.equal_budget or not (retry := settings.arm_that_plays("retry")):
+        return
+    arms = {arm: {"cost": arm_cost(results, arm)} for arm in settings.arms}
+    unit = cost_unit(arms)
+    is_behind = unit is None or any(each["cost"][unit] > arms[retry]["cost"][unit] for each in arms.values())
+    if is_behind and any(score.usage and not score.passed for score in results.latest(retry, settings.trials)):
+        yield Caution(
+            "unequal-budget",
+            f"The run ended before {retry} had spent what the dearest arm did, so the budgets are not equal. Run the "
+            "same command again, with a larger --budget if that ended it, or leave out --equal-budget.",
+            tuple(pair for pair in found if retry in pair),
         )
 
 
