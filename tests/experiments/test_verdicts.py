@@ -262,6 +262,11 @@ def test_a_dry_run_estimates_the_whole_and_is_no_look(run, tmp_path, capsys):
     assert run(tasks=30, out="other")["test"] == "one look"
 
 
+def test_a_dry_run_that_has_no_budget_estimates_nothing(run, capsys):
+    assert run(dry_run=True, budget="0tokens", quiet=False)["estimate"]["tokens"] is None
+    assert "the budget ended first" in capsys.readouterr().out
+
+
 @pytest.fixture
 def wordy(endpoint, tmp_path):
     """A model that knows 20 of 24 answers, but gives them bare only after a lesson."""

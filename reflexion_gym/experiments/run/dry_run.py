@@ -68,7 +68,7 @@ def describe(found: Mapping[str, Any], errors: Mapping[str, str]) -> Iterator[st
             low, high = found[f"{unit}_interval"]
             yield f"  {unit}: about {found[unit]:{form}} (likely {low:{form}} to {high:{form}})"
     if found["seconds"] is None:
-        yield "  time: unknown, since those tasks were stored already"
+        yield "  time: unknown, since those tasks were stored already, or the budget ended first"
     else:
         left = timedelta(seconds=round(found["seconds"]))
         yield f"  time: about {left} more with {found['workers']} workers, if the endpoint keeps up with them"
