@@ -25,6 +25,7 @@ from reflexion_gym import (
 )
 from reflexion_gym.cli import main
 from reflexion_gym.core.playbook import Lesson
+from reflexion_gym.core.spaces import UnicodeText
 from tests.endpoint import HANG
 from tests.learning import stamps
 from tests.learning.stamps import letters, model
@@ -264,6 +265,30 @@ def test_a_question_is_known_again_under_another_context_and_id():
     )
     with pytest.raises(InputError, match="has the same text"):
         compared("ReflexionHotpotCoT-v0", data=[{"id": "x", "question": "Who?", "answer": "A"}], playbook=playbook)
+
+
+class Counter(gym.Env):
+    """Its tasks are its seeds."""
+
+    observation_space = action_space = UnicodeText()
+
+    def __init__(self, opening="Send letter {}."):
+        self.opening = opening
+
+    def reset(self, *, seed=None, options=None):
+        return self.opening.format(seed), {}
+
+    def step(self, action):
+        return "", float(action == "stamped"), True, False, {}
+
+
+def test_an_env_whose_tasks_are_seeds_is_learned_and_compared_on_different_ones():
+    summary = compared(Counter(), tasks=2, playbook=learned("expel", env=Counter(), tasks=2), out="run")
+    assert summary["arms"]["playbook"]["solved_by_trial"][0] == 2
+    playbook = learned("expel", "from", Counter(), from_runs="run")
+    assert compared(Counter("Send parcel {}."), tasks=2, playbook=playbook)["comparisons"]
+    with pytest.raises(InputError, match=r"seed/0, which has the same text.*make other tasks"):
+        compared(Counter(), tasks=2, playbook=playbook)
 
 
 def test_solve_reads_a_playbook():

@@ -97,7 +97,9 @@ class _BeforeTheRun:
         return self._model.complete(messages, **sampling)
 
 
-def make_plan(parts: Parts, models: Models, options: Options, **more: Any) -> tuple[Plan, dict[str, str]]:
+def make_plan(
+    parts: Parts, models: Models, options: Options, first_seed: int = 0, **more: Any
+) -> tuple[Plan, dict[str, str]]:
     """The plan, and the hash of each chosen task. `more` are further fields of its settings."""
     sources, model_args = parts.sources, dict(sorted((options.model_args or {}).items()))
     sampling = _sampling(model_args, {name: getattr(options, name) for name in ("temperature", "retry_temperature")})
@@ -110,7 +112,7 @@ def make_plan(parts: Parts, models: Models, options: Options, **more: Any) -> tu
         )
     with parts.make_env() as env:
         check_scorable(env, evaluator)
-        hashes = choose_tasks(env, options.tasks)
+        hashes = choose_tasks(env, options.tasks, first_seed)
         unjudged = [name for name, method in parts.methods.items() if not is_judged(method)]
         if unjudged and ends_on_success(env):
             raise InputError(

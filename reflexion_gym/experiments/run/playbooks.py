@@ -11,7 +11,7 @@ from reflexion_gym.core.playbook import Playbook, as_playbook, gist
 from reflexion_gym.core.protocols import Env
 from reflexion_gym.experiments.run.parts import named_arms
 from reflexion_gym.experiments.run.plan import Plan
-from reflexion_gym.experiments.run.tasks import reset_to
+from reflexion_gym.experiments.run.tasks import SEEDED, reset_to
 from reflexion_gym.experiments.store.records import Job, digest
 from reflexion_gym.methods import Method
 
@@ -71,13 +71,15 @@ def check_unseen(plan: Plan, playbooks: Mapping[str, Playbook]) -> None:
     for name, playbook in playbooks.items():
         learned_on = playbook.learned_on
         known = set(map(str, learned_on.get("fingerprints", ())))
-        # A bare number is a row's place in its file, and says nothing of another file.
-        ids = {each for each in map(str, learned_on.get("ids", ())) if not each.isdigit()}
+        # A bare number is a row's place in its file, and says nothing of another file. Nor does a seed.
+        ids = {each for each in map(str, learned_on.get("ids", ())) if not each.removeprefix(SEEDED).isdigit()}
         same_id = [task for task in contents if task in ids and learned_on.get("env") == settings.env]
         same_text = [task for task in contents if contents[task] & known]
         if seen := same_text or same_id:
+            fix = "Compare on another split or file, or choose other tasks with --env-arg task_ids=[...]."
+            if seen[0].startswith(SEEDED):
+                fix = "Give the env arguments that make other tasks, each with a first observation of its own."
             raise InputError(
                 f"The playbook of the arm {name} was learned on {len(seen):,} of these tasks, such as {seen[0]}, which "
-                f"has the same {'text' if same_text else 'id'}. It may hold their answers. Compare on another split "
-                "or file, or choose other tasks with --env-arg task_ids=[...]."
+                f"has the same {'text' if same_text else 'id'}. It may hold their answers. {fix}"
             )

@@ -7,17 +7,17 @@ from reflexion_gym.core.records import Attempt
 from reflexion_gym.envs.base import TextEnv
 from reflexion_gym.experiments.store.records import Job, digest
 
-_SEEDED = "seed/"
+SEEDED = "seed/"
 
 
-def choose_tasks(env: Env, count: int | None) -> dict[str, str]:
+def choose_tasks(env: Env, count: int | None, first_seed: int = 0) -> dict[str, str]:
     """The first `count` task ids of a fixed shuffle, each with a hash of its task."""
     listed = getattr(env.unwrapped, "task_ids", None)
     if listed is not None:
         # Ordering by hash gives the same tasks from a file as from the split that it was saved from.
         ids = sorted(map(str, listed), key=digest)[:count]
     elif count is not None:
-        ids = [f"{_SEEDED}{number}" for number in range(count)]
+        ids = [f"{SEEDED}{first_seed + number}" for number in range(count)]
     else:
         raise InputError("This env lists no task_ids, so its tasks are its seeds. Say how many with --tasks N.")
     return {task_id: task_hash(env, task_id) for task_id in ids}
@@ -36,4 +36,4 @@ def reset_to(env: Env, job: Job) -> Attempt:
     if hasattr(env.unwrapped, "task_ids"):
         own_id = next(each for each in env.unwrapped.task_ids if str(each) == job.task_id)
         return start_of(*env.reset(seed=job.seed, options={"task_id": own_id}))
-    return start_of(*env.reset(seed=int(job.task_id.removeprefix(_SEEDED))))
+    return start_of(*env.reset(seed=int(job.task_id.removeprefix(SEEDED))))

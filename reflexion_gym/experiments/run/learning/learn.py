@@ -32,6 +32,8 @@ from reflexion_gym.experiments.store.settings import ArmSettings
 from reflexion_gym.learning import LEARNERS, Learner
 
 _DEFAULT_TASKS = 100
+_FIRST_SEED = 1_000_000
+"""Where an env's tasks are its seeds, `compare` counts from 0. These are its training split."""
 Folder = str | os.PathLike[str]
 
 
@@ -73,7 +75,9 @@ def learn_and_count_errors(
     if env is None:
         raise InputError("Give an env to learn on, or stored runs with --from.")
     options = _with_training_defaults(env, options)
-    planned = partial(make_plan, options=options, learner=name_of(learner), learned_from=folders)
+    planned = partial(
+        make_plan, options=options, first_seed=_FIRST_SEED, learner=name_of(learner), learned_from=folders
+    )
     found = folder.find(planned, options.sources(env, {"reflexion": "reflexion"}), options.models(), options.out)
     with open_run(found, options) as run, contextlib.closing(run.plan.parts.make_env()) as made:
         training = None
