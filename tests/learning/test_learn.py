@@ -240,6 +240,18 @@ def test_an_edited_playbook_is_kept_and_is_another_arm(capsys):
     assert [each.read_text() for each in Path("expel").glob("playbook-edited-*")] == [edited]
 
 
+def test_a_learner_that_starts_over_and_is_stopped_loses_no_playbook():
+    earlier = learned("expel", tasks=2)
+    assert earlier.lessons and not learned("expel", tasks=3, budget="1tokens").lessons
+    assert [Playbook.load(each) for each in Path("expel").glob("playbook-earlier-*")] == [earlier]
+    assert learned("ace", tasks=2) != learned("ace", tasks=3) and not list(Path("ace").glob("playbook-*"))
+
+
+def test_a_learner_that_returns_is_told_to_yield():
+    with pytest.raises(InputError, match="must yield its lessons, but this one returned NoneType"):
+        learned(lambda training: None, "out")
+
+
 def test_an_empty_playbook_tests_nothing():
     summary = compared(playbook=Playbook(), trials=1)
     assert summary["comparisons"][0]["conclusion"] == "invalid" and "is empty" in summary["warnings"][0]["text"]

@@ -153,37 +153,41 @@ def _conclude(run: Run, training: RecordedTraining) -> tuple[Playbook, int]:
         "fingerprints": sorted({each for task in training.seen.values() for each in task.fingerprints}),
     }
     playbook, errors = Playbook(training.lessons, settings.learner or "", cost, learned_on), store.errors()
-    path = _write(run, playbook, training.task_ids)
+    path = _write(run, playbook, training)
     if not run.options.quiet:
         print(printable(_printout(playbook, errors, path)))
     return playbook, len(errors)
 
 
-def _write(run: Run, playbook: Playbook, task_ids: Sequence[str]) -> Path:
+def _write(run: Run, playbook: Playbook, training: RecordedTraining) -> Path:
     path, job, text = run.store.folder / FILE, learner_job(run.plan), playbook.to_toml()
     written = run.store.kept_by_task(LEARNER).get(job.task_id, {})
     if path.exists() and text == written.get("file"):
         return path  # Nothing new was learned, so any edits stay.
-    if path.exists() and (held := path.read_bytes()) not in (text.encode(), written.get("file", "").encode()):
-        aside = path.with_name(f"playbook-edited-{digest(held.hex())[:6]}.toml")
-        path.replace(aside)
-        say(f"{path} had been edited. That version is now {aside}.")
+    if path.exists() and (held := path.read_bytes()) != text.encode():
+        is_edited = held != written.get("file", "").encode()
+        # With other tasks or trials a learner starts over, and may be stopped before it has got as far.
+        if is_edited or written["text"] not in training.versions:
+            kind = "edited" if is_edited else "earlier"
+            aside = path.with_name(f"playbook-{kind}-{digest(held.hex())[:6]}.toml")
+            path.replace(aside)
+            say(f"the {kind} version of {path} is now {aside}.")
     with replacing(path) as partial_file:
         partial_file.write_bytes(text.encode())
-    written = {"text": str(playbook), "file": text, "task_ids": task_ids}
+    written = {"text": str(playbook), "file": text, "task_ids": training.task_ids}
     run.store.add(job, Kept(LEARNER, 1, written, spent=False, repeatable=False))
     return path
 
 
 def _printout(playbook: Playbook, errors: dict[Job, str], path: Path) -> str:
-    cost = playbook.cost
+    cost, lessons, tasks = playbook.cost, len(playbook.lessons), len(playbook.learned_on["ids"])
     tokens = f"{cost['tokens']:,}" if "tokens" in cost else "unknown"
     dollars = f"{cost['dollars']:,.4f}" if "dollars" in cost else "unknown"
     lines = [
         str(playbook)
-        or "The playbook is empty: the budget ended first, nothing failed, or no reply held a usable lesson. "
+        or "The playbook is empty: the run ended first, nothing failed, or no reply held a usable lesson. "
         f"`reflexion-gym export {path.parent}` shows the replies.",
-        f"\n{len(playbook.lessons)} lessons from {len(playbook.learned_on['ids']):,} tasks, "
+        f"\n{lessons} lesson{'s' * (lessons != 1)} from {tasks:,} task{'s' * (tasks != 1)}, "
         f"for {cost['calls']:,} calls: tokens {tokens}, dollars {dollars}.",
     ]
     for job, error in list(errors.items())[:1]:

@@ -1,12 +1,12 @@
 """The `Training` that a run gives its learner."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from reflexion_gym.core import prompts
-from reflexion_gym.core.errors import ContextOverflowError, check_count, unknown
+from reflexion_gym.core.errors import ContextOverflowError, InputError, check_count, unknown
 from reflexion_gym.core.playbook import Lesson, as_text, bounded
 from reflexion_gym.core.protocols import Env
 from reflexion_gym.core.records import Attempt
@@ -64,16 +64,21 @@ class RecordedTraining:
         """Every task that the learner was shown. Nothing else can have reached its playbook."""
         self.instructions = self._task(self.task_ids[0]).start.instructions
         self.lessons: tuple[Lesson, ...] = ()
+        self.versions = {""}
+        """The text of each playbook that it has had."""
         self.arms: list[str] = []
         calls = Calls(backend.recorder, self._job, store.history(self._job, replies=True), LEARNER, 1)
         self._model = plan.model("reflector", calls)
 
     def run(self, learner: Learner, progress: Callable[[], object] = bool) -> None:
         """Whatever it raises, `lessons` has the last that it yielded."""
-        for lessons in learner(self):
+        if not isinstance(yielded := learner(self), Iterator):
+            raise InputError(f"A learner must yield its lessons, but this one returned {type(yielded).__name__}.")
+        for lessons in yielded:
             if isinstance(lessons, str) or not isinstance(lessons, Iterable):
                 raise TypeError(f"A learner must yield lists of lessons, not a {type(lessons).__name__}.")
             self.lessons = bounded(lessons) or self.lessons  # No reply can empty a playbook.
+            self.versions.add(as_text(self.lessons))
             progress()
 
     def text(self, task_id: str) -> str:
