@@ -38,7 +38,7 @@ def _list() -> None:
         defaults = EnvDefaults.of(env)
         first, *others = env.catalog.splits
         print(f"{env_id}\n  {(inspect.getdoc(env) or '').splitlines()[0]}")
-        print(f"  splits: {first} (default), {', '.join(others)}")
+        print(f"  splits: {', '.join([f'{first} (default)', *others])}")
         print(f"  agent {defaults.agent}, evaluator {defaults.evaluator}, {defaults.trials} trials\n")
     for title, names in [("Agents", [*AGENTS]), ("Evaluators", [*EVALUATORS]), ("Arms", [*METHODS])]:
         print(f"{title}: {', '.join(names)}")

@@ -15,6 +15,7 @@ ENTRY_POINTS = {
     "ReflexionHumanEvalRust-v0": "reflexion_gym.envs.code.env:HumanEvalRustEnv",
     "ReflexionMBPPRust-v0": "reflexion_gym.envs.code.env:MBPPRustEnv",
     "ReflexionLeetcodeHard-v0": "reflexion_gym.envs.code.leetcode.env:LeetcodeHardEnv",
+    "ReflexionPytest-v0": "reflexion_gym.envs.code.pytest_tasks.env:PytestEnv",
     "ReflexionHouseRules-v0": "reflexion_gym.envs.house.env:HouseRulesEnv",
 }
 

@@ -1,0 +1,1 @@
+"""Tasks that a user writes as folders of pytest files."""
