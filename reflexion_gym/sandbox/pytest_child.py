@@ -19,9 +19,10 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
-_OPTIONS = (
-    "-qq --tb=short --maxfail=0 --color=no --continue-on-collection-errors -p no:cacheprovider -p no:faulthandler"
-)
+_OPTIONS = """
+    -qq --tb=short --disable-warnings --color=no --maxfail=0 --continue-on-collection-errors
+    -p no:cacheprovider -p no:faulthandler
+"""
 _THREAD_STACK = 8 << 20
 
 
@@ -141,11 +142,11 @@ def _is_marked(item: Any) -> bool:
 
 
 def _lacks_something(item: Any, error: BaseException) -> bool:
-    """A fixture, a package, the plugin for an async test, or a right that the sandbox does not give."""
+    """A fixture, a file, a package, the plugin for an async test, or a right that the sandbox does not give."""
     is_async = inspect.iscoroutinefunction(getattr(item, "function", None))
     return (
         isinstance(error, ModuleNotFoundError)
-        or getattr(error, "errno", None) in (errno.ENOSYS, errno.EACCES, errno.EROFS)
+        or getattr(error, "errno", None) in (errno.ENOSYS, errno.EACCES, errno.EROFS, errno.ENOENT)
         or type(error).__name__ == "FixtureLookupError"
         or (is_async and "not natively supported" in str(error))
     )

@@ -34,6 +34,12 @@ def test_the_escapes_and_bombs_fail_as_they_do_under_landlock(namespaces, rustc)
     assert (result.returncode, "skipped" in result.stdout) == (0, False), result.stdout + result.stderr
 
 
+def test_pytest_tasks_run_too(namespaces):
+    tests = ["tests/envs/code/pytest_tasks/test_env.py", "-k", "cannot_read or use_data or python_gives"]
+    result = python_without(LANDLOCK, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests)
+    assert (result.returncode, "3 passed" in result.stdout) == (0, True), result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("call", ["unshare", "mount", "chroot", "capset"])
 def test_a_kernel_with_neither_is_refused(call):
     check = "from reflexion_gym.sandbox import policy; policy.mechanisms()"

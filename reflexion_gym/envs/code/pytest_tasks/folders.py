@@ -27,9 +27,9 @@ def read_tasks(root: Path) -> dict[str, Task]:
     if not root.is_dir():
         raise InputError(f"{root} is a file. Give a folder that holds a folder for each task.")
     root = root.resolve()
-    if (root / _CONFIG).exists() or any(_is_test(each.name) for each in root.iterdir()) or (root / "tests").is_dir():
-        return {root.name: _read(root, root)}
     folders = sorted(each for each in root.iterdir() if each.is_dir() and not _is_hidden(each.name))
+    if _has_tests(root) and not any(_has_tests(each) for each in folders if each.name != "tests"):
+        return {root.name: _read(root, root)}
     if not folders:
         raise InputError(f"{root} holds no task. Give a folder that holds a folder for each task.")
     return {folder.name: _read(folder, root) for folder in folders}
@@ -40,6 +40,10 @@ def _read(path: Path, root: Path) -> Task:
         return _Folder(path, root).task()
     except (InputError, OSError) as error:
         raise InputError(f"The task in {path} cannot be used: {error}") from None
+
+
+def _has_tests(folder: Path) -> bool:
+    return any(_is_test(each.name) for each in (*folder.glob("*.py"), *folder.glob("tests/*.py")))
 
 
 def _is_hidden(name: str) -> bool:
@@ -62,7 +66,9 @@ class _Folder:
         tests = sorted({*declared.get("test", ()), *found})
         if not tests:
             raise InputError("it has no tests. Add a file test_NAME.py or NAME_test.py, or give the tasks' own parent.")
-        support = [*tests, *(name for name in self._modules if Path(name).name in ("conftest.py", "__init__.py"))]
+        above = {parent for test in tests for parent in PurePosixPath(test).parents}
+        implied = {str(parent / name) for parent in above for name in ("conftest.py", "__init__.py")}
+        support = [*tests, *implied.intersection(self._modules)]
         file = declared["solution"][0] if declared else self._stub(tests, support)
         if (examples := declared.get("example") or declared.get("exemplar")) is None:
             examples = [_EXAMPLE] * (self._path / _EXAMPLE).exists()
@@ -167,7 +173,9 @@ class _Folder:
         modules = {module for node in ast.walk(tree) for module in _modules_in(node)}
         paths = {"/".join(parts[:end]) for parts in (each.split(".") for each in modules) for end in range(1, 9)}
         starts = (PurePosixPath(), PurePosixPath(name).parent)
-        return {str(start / f"{path}.py") for start in starts for path in paths} & set(self._modules)
+        return {
+            str(start / (path + end)) for start in starts for path in paths for end in (".py", "/__init__.py")
+        }.intersection(self._modules)
 
     def _file(self, name: str) -> Path:
         path = self._path / name

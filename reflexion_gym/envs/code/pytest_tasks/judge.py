@@ -87,7 +87,8 @@ def _fault(task: Task, suite: Suite, report: Report) -> str:
     if lacking := [name for (name, _), result in report.results.items() if result.unrunnable and not result.excused]:
         return (
             f"{lacking[0]} fails before it calls the solution ({said}). Tests cannot start processes, use the network "
-            "or leave their folder, and a plugin must be named in conftest.py, as in pytest_plugins = ['pytest_mock']."
+            "or leave their folder. Name any plugin in conftest.py, as in pytest_plugins = ['pytest_mock']. "
+            "If the test is sound, save a solution as .meta/example.py."
         )
     if not report.opened_solution:
         return f"its tests never import {task.file}. Import it, under a name that no module of Python's has."

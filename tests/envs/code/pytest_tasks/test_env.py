@@ -231,6 +231,7 @@ def test_a_solution_cannot_read_the_example_or_start_a_process(folder):
         ({"test_double.py": "import double\ndef test_a(mocker): pass"}, "fixture 'mocker' not found"),
         ({"test_double.py": "import double, os\ndef test_a(): os.fork() or os._exit(0)"}, "cannot start processes"),
         ({"test_double.py": "import io\ndef test_a(): assert 0", "double.py": None, "io.py": ""}, "never import io.py"),
+        ({"test_double.py": "import double\ndef test_a(): open('gone.csv')"}, "No such file.*gone.csv"),
         ({"pytest.ini": "[pytest]\naddopts = --cov"}, "unrecognized arguments: --cov"),
         ({".meta/example.py": WRONG}, "example solution fails.*assert 3 == 4"),
         ({"double.py": RIGHT, "todo.py": ""}, "already passes.*If the stub is todo.py"),

@@ -22,11 +22,12 @@ def test_exercisms_layout_gives_its_three_texts_and_keeps_solutions_apart(folder
 
 
 def test_only_what_the_tests_need_goes_into_the_sandbox(folder):
-    strays = ["solution.py", "old/double.py", "double.py.bak", "double.py~", "SOLUTION.md", "__pycache__/double.pyc"]
+    strays = ["solution.py", "old/__init__.py", "double.py.bak", "double.py~", "SOLUTION.md", "__pycache__/double.pyc"]
     needed = {
         "test_double.py": "import importlib, helper\nimportlib.import_module('double')",
         "helper.py": "from tools.more import x",
         "tools/more.py": "x = 1",
+        "tools/__init__.py": "",
         "conftest.py": "",
         "../conftest.py": "",
         "data/cases.json": "[]",
@@ -43,7 +44,13 @@ def test_only_what_the_tests_need_goes_into_the_sandbox(folder):
         {"instructions.md": b"\xef\xbb\xbfWrite `double`.\r\n", "double.py": b"def double(number):\r\n    ...\r\n"},
         {"test_double.py": None, "tests/all_test.py": "import double"},
         {"test_double.py": "from double import (\n    double,\n)\nsyntax of a newer Python"},
-        {"._test_double.py": b"\0", ".DS_Store": b"\0", "../.git/config": "", "../README.md": "All of them."},
+        {
+            "._test_double.py": b"\0",
+            ".DS_Store": b"\0",
+            "../.git/config": "",
+            "../README.md": "All.",
+            "../test_all.py": "",
+        },
     ],
 )
 def test_a_folder_as_people_save_it_gives_the_same_task(folder, changes):
