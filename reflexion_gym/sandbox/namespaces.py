@@ -39,7 +39,7 @@ def prepare(readable: Iterable[str], scratch: str) -> Callable[[], None]:
     for path in outermost:
         _bind(path)
     _inside(Path(scratch)).mkdir(parents=True, exist_ok=True)
-    for point in _mount_points():
+    for point in _mount_points() - {_inside(Path(os.devnull))}:  # Under gVisor, a read-only one refuses writes.
         # The kernel refuses to take away a restriction that the mount came with.
         kept = os.statvfs(point).f_flag & (os.ST_NODEV | os.ST_NOEXEC)
         _mount("none", point, _REMOUNT | _BIND | _READ_ONLY | _NO_SETUID | kept)
