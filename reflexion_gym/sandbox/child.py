@@ -11,7 +11,7 @@ import os
 import random
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from reflexion_gym.parsing.python_source import solution_in
@@ -76,8 +76,8 @@ class _Interpreter:
             os.dup2(self._channel, standard)
         os.execve(command[0], command, {**os.environ, **environment})
 
-    def load(self, prompt: str, entry_point: str, reply: str) -> None:
-        self._run(solution_in(reply, prompt, entry_point))
+    def load(self, prompt: str, entry_point: str, code: str) -> None:
+        self._run([prompt, code])
         self._functions = [self._names[entry_point]]
 
     def load_as_leetcode(self, prompt: str, entry_point: str, reply: str, packages: dict[str, str]) -> None:
@@ -89,9 +89,9 @@ class _Interpreter:
     def submission(self, prompt: str, entry_point: str, reply: str) -> str:
         return leetcode.submission(solution_in(reply, prompt, entry_point, methods=True), entry_point)
 
-    def _run(self, trees: list[ast.Module]) -> None:
-        for tree in trees:
-            exec(compile(tree, "solution", "exec", dont_inherit=True), self._names)
+    def _run(self, modules: Sequence[str | ast.Module]) -> None:
+        for module in modules:
+            exec(compile(module, "solution", "exec", dont_inherit=True), self._names)
 
     def apply(self, arguments: list[object]) -> object:
         return self._functions[0](*arguments)

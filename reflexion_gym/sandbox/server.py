@@ -42,13 +42,16 @@ def main() -> None:
         _allow_deep_recursion()
     os.chdir(plan["scratch"])
     null = os.open(os.devnull, os.O_RDWR)
+    for standard in range(2):
+        os.dup2(null, standard)
+    _limit(plan["limits"])  # Children inherit them. Whatever a child does for itself costs many times as much.
     gc.freeze()  # Or a collection in a child would copy every page.
     try:
         while True:
             ours, theirs = socket.socketpair()
             if (pid := os.fork()) == 0:
                 try:
-                    _enter(theirs.fileno(), null, plan["limits"], confine)
+                    _enter(theirs.fileno(), null, confine)
                 finally:
                     os._exit(1)
             try:
@@ -78,15 +81,17 @@ def _allow_deep_recursion() -> None:
             leave()
 
 
-def _enter(channel: int, null: int, limits: dict[str, int], confine: Callable[[], None]) -> None:
-    for standard in range(3):
-        os.dup2(null, standard)
-    os.dup2(channel, _CHANNEL)
+def _limit(limits: dict[str, int]) -> None:
     for name, wanted in limits.items():
         _, most = resource.getrlimit(kind := getattr(resource, name))
         value = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
         with contextlib.suppress(*(() if sys.platform == "linux" else (ValueError, OSError))):
             resource.setrlimit(kind, (value, value))
+
+
+def _enter(channel: int, null: int, confine: Callable[[], None]) -> None:
+    os.dup2(null, 2)
+    os.dup2(channel, _CHANNEL)
     confine()
     os.closerange(_CHANNEL + 1, 64)
     child.serve(_CHANNEL)

@@ -44,7 +44,7 @@ def test_time_spent_waiting_for_the_machine_does_not_count():
         os.kill(process._pid, signal.SIGSTOP)
         threading.Timer(1.5, os.kill, (process._pid, signal.SIGCONT)).start()
         start = time.monotonic()
-        assert process.ask("load", STUB.prompt, "f", "return 2") == "=null"
+        assert process.ask("load", STUB.prompt, "f", "def f(): return 2") == "=null"
         assert time.monotonic() - start > 1
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from reflexion_gym.core.errors import InputError, SandboxError
 from reflexion_gym.parsing.python_examples import examples
+from reflexion_gym.parsing.python_source import function_in
 from reflexion_gym.parsing.python_tests import tests_in
 from reflexion_gym.sandbox import policy, pool
 from reflexion_gym.sandbox.child import UNSENDABLE, describe
@@ -84,8 +85,10 @@ def start(
     process = stack.enter_context(ConfinedProcess(profile, seconds))
     if stub.leetcode:
         ask(process, "load_as_leetcode", stub.prompt, stub.entry_point, reply, _leetcode_packages())
+    elif code := function_in(reply, stub.prompt, stub.entry_point):  # Here, since a new process is slow at first.
+        ask(process, "load", stub.prompt, stub.entry_point, code)
     else:
-        ask(process, "load", stub.prompt, stub.entry_point, reply)
+        raise UnusableError("SyntaxError: the reply holds no code")
     return process
 
 
