@@ -6,6 +6,8 @@ from dataclasses import replace
 from reflexion_gym.core.playbook import LONGEST_LESSON, Lesson, gist
 
 _MOST_SOURCES = 5
+_NOTHING = ("", "none", "(none)", "nothing", "n/a")
+"""How a model fills in a line that it has no use for."""
 
 
 def numbered(lessons: Iterable[Lesson]) -> str:
@@ -13,7 +15,7 @@ def numbered(lessons: Iterable[Lesson]) -> str:
 
 
 def fits(text: str) -> bool:
-    return 0 < len(text) <= LONGEST_LESSON
+    return gist(text) not in _NOTHING and len(text) <= LONGEST_LESSON
 
 
 def supported(lesson: Lesson, task_ids: Sequence[str]) -> Lesson:

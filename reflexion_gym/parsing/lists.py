@@ -38,7 +38,9 @@ def commands_in(reply: str, verbs: Iterable[str]) -> list[Command]:
 
 def _command(verb: str, rest: str) -> Command:
     # "ADD: 3 kg is ..." begins with a number too, but one that names a lesson is set off from what follows.
-    head = re.match(rf"[ :]*((?:{_NUMBER}(?:, ?| and | (?=\d))?){{1,20}})(?: ?:|[.)](?!\d)| [-(]|[ `]*$)", rest, re.I)
+    head = re.match(
+        rf"[ :]*((?:{_NUMBER}(?:, ?| and | (?=\d))?){{1,20}})(?:(?: ?:|[.)])(?!\d)| [-(]|[ `]*$)", rest, re.I
+    )
     numbers = tuple(map(int, re.findall(r"\d{1,3}", head[1]))) if head else ()
     return Command(verb, numbers, rest[head.end() if head else 0 :].lstrip(" :").strip())
 

@@ -127,6 +127,7 @@ GARBLED = [
     "\x00\ud800 ]]] format = 9",
     "ADD: " + "x" * 100_000 + "\n- " + "y" * 100_000,
     "REMOVE 1\n" * 50 + "HARMFUL: 1, 1, 1",
+    "ADD: NONE\nEDIT 1: None.",
     "EDIT 1:\nEDIT 99: Gone.\nAGREE 0",
     "<think>\nADD: Only a thought.\n- Only a thought.",
     Completion("ADD: Cut o\n- Cut o", 1, 1, truncated=True),

@@ -48,6 +48,7 @@ def test_a_broken_file_is_refused_with_the_cause(tmp_path, text, message):
     [
         ("ADD: Say 3.5 kg.", ("ADD", (), "Say 3.5 kg.")),
         ("ADD: 3.5 kg is the limit.", ("ADD", (), "3.5 kg is the limit.")),
+        ("ADD: 12:30 is how to write it.", ("ADD", (), "12:30 is how to write it.")),
         ("- **ADD 4:** Be brief.", ("ADD", (4,), "Be brief.")),
         ("2. Add: Be brief.", ("ADD", (), "Be brief.")),
         ("AGREE 2", ("AGREE", (2,), "")),
