@@ -43,7 +43,7 @@ def typist(model):
 
 def play(out, method, **options):
     arms = {"retry": "retry", "lats": method}
-    return compare(Lock(), model=Guesser(), agent=typist, arms=arms, out=out, quiet=True, **options)
+    return compare(Lock(), model=Guesser(), agent=typist, arms=arms, out=out, **{"quiet": True, **options})
 
 
 def test_values_lead_the_search_and_it_replays(tmp_path):
@@ -68,3 +68,8 @@ def test_every_finished_attempt_is_a_trial(tmp_path, oracle):
 def test_it_keeps_to_its_cap_on_calls(tmp_path, cap):
     summary = play(tmp_path, Lats(max_calls=cap), tasks=1, trials=50, evaluator=lambda attempt: False)
     assert cap - 2 <= summary["arms"]["lats"]["cost"]["calls"] - 3 <= cap
+
+
+def test_the_printed_example_is_a_finished_attempt(tmp_path, capsys):
+    play(tmp_path, "lats", tasks=1, trials=2, evaluator=lambda attempt: False, quiet=False)
+    assert capsys.readouterr().out.partition("Trial 2 (")[2].count("Typed") == 3

@@ -44,16 +44,17 @@ def _example(store: Store, results: Results) -> str:
         if any(len(scores) > 1 for scores in seeds[0].values()):
             job = Job(task_id, results.settings.seeds[0])
             for arm, (first, *retries) in arm_trials(store, results.settings, job).items():
-                if retries and retries[0].lesson and results.settings.arms[arm].method != "placebo":
+                second = next((each for each in retries if each.finished), None)  # A search pauses some attempts.
+                if second and retries[0].lesson and results.settings.arms[arm].method != "placebo":
                     return (
                         f"Example: task {task_id} in the arm {arm}\n{_excerpt(first.observation)}\n\n"
-                        f"{_trial(first)}\n\nLesson:\n{_excerpt(retries[0].lesson)}\n\n{_trial(retries[0])}"
+                        f"{_trial(1, first)}\n\nLesson:\n{_excerpt(retries[0].lesson)}\n\n{_trial(2, second)}"
                     )
     return ""
 
 
-def _trial(trial: Trial) -> str:
-    return f"Trial {trial.number} ({trial.failure or 'solved'}):\n{_excerpt(Attempt('', steps=trial.steps).history)}"
+def _trial(number: int, trial: Trial) -> str:
+    return f"Trial {number} ({trial.failure or 'solved'}):\n{_excerpt(Attempt('', steps=trial.steps).history)}"
 
 
 def _excerpt(text: str) -> str:
