@@ -8,13 +8,14 @@ from pathlib import Path
 
 import ray
 
-from reflexion_gym import LLMJudge, TaskEnv, compare
+from reflexion_gym import LLMJudge, TaskEnv, compare, learn
 from reflexion_gym.cli import main
 from tests.endpoint import Endpoint
 from tests.experiments.quiz import gambler
+from tests.learning import stamps
 
 AGENT = """
-import os, pathlib
+import os, pathlib, threading, time
 import openai
 
 def agent(model):
@@ -26,6 +27,16 @@ def agent(model):
         return client.chat.completions.create(model=model.name, messages=messages).choices[0].message.content
 
     return act
+
+def plain(model):
+    def act(observation, info):
+        pathlib.Path({folder!r}, "threads", f"{{os.getpid()}}-{{threading.get_ident()}}").touch()
+        return model.complete([{{"role": "user", "content": observation}}]).text
+
+    return act
+
+def sleepy(model):
+    return lambda observation, info: time.sleep(600) if "Task 1" in observation else plain(model)(observation, info)
 
 def hints(task):
     attempt = task.attempt()
@@ -39,6 +50,8 @@ def hints(task):
 def respond(body):
     if body["model"] == "judge":
         return "Verdict: PASS" if "Criterion: a" in body["messages"][-1]["content"] else "Verdict: FAIL"
+    if body["model"] == "clerk":
+        return stamps.reply(body["messages"])
     if len(endpoint.requests) == 30 and (workers := {int(p.name) for p in Path("pids").iterdir()} - {os.getpid()}):
         os.kill(workers.pop(), signal.SIGKILL)
         Path("killed").touch()
@@ -52,6 +65,7 @@ if __name__ == "__main__":
         ray.init(num_cpus=2, include_dashboard=False, object_store_memory=1 << 27, _temp_dir=short)
         os.chdir(sys.argv[1])
         Path("pids").mkdir()
+        Path("threads").mkdir()
         Path("mine.py").write_text(AGENT.format(folder=sys.argv[1]))
         env = "tests.experiments.quiz:quiz"
         arms = "retry,reflexion,hints=mine:hints"
@@ -63,5 +77,13 @@ if __name__ == "__main__":
         for out, address in (("judged-local", None), ("judged-ray", "auto")):
             judge = {"evaluator": LLMJudge(rubric=["a", "b"]), "evaluator_model": "judge"}
             compare(TaskEnv(["x", "y", "z"]), model="any", trials=2, workers=1, ray=address, out=out, **judge)
+        letters = {"env": "tests.learning.stamps:letters", "model": "clerk", "agent": "mine:plain", "trials": 2}
+        letters |= {"tasks": 4, "workers": 1}
+        learn(**letters, learner="ace", ray="auto", out="learned-ray")
+        Path("threads").rename("learners-threads")
+        Path("threads").mkdir()
+        learn(**letters, learner="ace", out="learned-local")
+        limits = {"agent": "mine:sleepy", "equal_budget": True, "trials": 2, "workers": 1, "model": "clerk"}
+        compare(env, **limits, task_timeout=10, ray="auto", out="limited-ray")
         ray.shutdown()
     sys.exit(status)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from reflexion_gym import Playbook
+
 ROOT = Path(__file__).parents[2]
 ONLY_LOOPBACK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
@@ -24,3 +26,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(need, tmp_path):
     assert judged[0] == judged[1] and judged[0]["graded"]
     assert (tmp_path / "killed").exists()
     assert int((tmp_path / "requests").read_text()) == local["spent"]["calls"]
+    learned = [Playbook.load(tmp_path / f"learned-{name}") for name in ("local", "ray")]
+    assert learned[0] == learned[1] and learned[0].lessons
+    assert len(list((tmp_path / "learners-threads").iterdir())) == 1
+    limited = json.loads((tmp_path / "limited-ray" / "summary.json").read_text())
+    assert list(limited["errors"]) == ["1"] and "--task-timeout" in limited["errors"]["1"]
+    retry, reflexion = limited["arms"]["retry"], limited["arms"]["reflexion"]
+    assert retry["tasks"] == 3 and retry["most_trials"] > 2 and retry["cost"]["tokens"] >= reflexion["cost"]["tokens"]

@@ -96,7 +96,7 @@ class Hosts:
         self._ray, self._hashes = ray, hashes
         actor = ray.remote(num_cpus=1, max_concurrency=workers + _HUNG, scheduling_strategy="SPREAD")(_Host)
         self._start = partial(actor.remote, plan)
-        self._workers = itertools.count()
+        self._workers, self._idle = itertools.count(), list[int]()
         self._lock = threading.Lock()
         try:
             self._hosts = [
@@ -109,8 +109,13 @@ class Hosts:
                 "your code's packages on every node, and make clients and locks inside your functions."
             ) from error
 
-    def start_worker(self) -> contextlib.AbstractContextManager[Worker]:
-        return contextlib.nullcontext(partial(self._play, next(self._workers)))
+    @contextlib.contextmanager
+    def start_worker(self) -> Iterator[Worker]:
+        """A learner starts workers for each few tasks. Every new one would leave a thread and an env on its node."""
+        with self._lock:
+            worker = self._idle.pop() if self._idle else next(self._workers)
+        yield partial(self._play, worker)
+        self._idle.append(worker)  # Not after an exception, which may have left it in the middle of a job.
 
     def close(self) -> None:
         for host in self._hosts:
