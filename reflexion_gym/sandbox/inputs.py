@@ -52,9 +52,9 @@ class Batch:
         for place, arguments in enumerate(self._inputs):
             start = time.process_time()
             result = self._function(*arguments)
-            seconds.append(time.process_time() - start)
             prints.append(self._keep(result))
             self._kept.clear()
+            seconds.append(time.process_time() - start)  # A solution's time, too, includes the fingerprint.
             if first_float < 0 and _is_floats(result):
                 first_float = place
         return prints, seconds, first_float if first_float >= 0 else len(prints)

@@ -102,6 +102,11 @@ def test_each_input_has_its_own_time_and_so_has_each_list(make, monkeypatch):
     assert not scores(env, "import time; time.sleep(2 * values); return values")
 
 
+def test_the_time_to_fingerprint_a_huge_result_is_allowed_for(make, monkeypatch):
+    monkeypatch.setattr(python_inputs, "INPUT_SECONDS", 0.1)
+    assert scores(make(returning("['x' * 10**6] * 200")), "return ['x' * 10**6] * 200")
+
+
 @pytest.mark.parametrize("said", ["=[]", "=7", "=[", '=["a"]', "=true", "!", "=[[]]"])
 def test_a_forged_answer_is_a_failure(make, said):
     assert not scores(make(SPREAD), f"import os\nwhile True: os.write(3, b'{said}\\n')")
