@@ -44,7 +44,10 @@ def reasons_against(record: str, parcel: Parcel, rules: Sequence[Rule]) -> list[
     found = [place for field in order if (place := places[field]) is not None]
     kept["order"] = found == sorted(found)
 
-    if hidden := [rule.reason(parcel) for rule in rules if not kept[rule.slot]]:
+    # The few fields that were found may be in the usual order too, which shows no knowledge of a rule about it.
+    usual = found == [place for place in places.values() if place is not None]
+    known = [rule for rule in rules if kept[rule.slot] and not (rule.slot == "order" and usual)]
+    if hidden := [rule.reason(parcel, known) for rule in rules if not kept[rule.slot]]:
         return hidden
     if not kept["separator"]:
         return ["Separate the fields with commas."]

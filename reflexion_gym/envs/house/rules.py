@@ -37,10 +37,11 @@ class Rule:
     def binds(self, parcel: Parcel) -> bool:
         return self.condition is None or self.condition.holds(parcel)
 
-    def reason(self, parcel: Parcel) -> str:
+    def reason(self, parcel: Parcel, known: Iterable["Rule"] = ()) -> str:
+        """Its example also obeys the `known` rules, or it would teach the reader to give them up."""
         if self.condition is None:
             # A small model follows an example far more often than it follows the words alone.
-            return f"{self.text[0].upper()}{self.text[1:]}. For example: {example([self])}"
+            return f"{self.text[0].upper()}{self.text[1:]}. For example: {example([*known, self])}"
         if self.binds(parcel):
             return f"When {self.condition.text}, {self.text}."
         return f"When {self.condition.opposite}, copy the {self.slot} as it is given."

@@ -55,6 +55,10 @@ def written(task, reasons):
     return f"{line['start']} {cells} {line['end']}".strip()
 
 
+def words_of(reason):
+    return reason.partition(" For example: ")[0]
+
+
 def play(env, task_id, action):
     env.reset(options={"task_id": task_id})
     _, reward, _, _, info = env.step(action)
@@ -78,7 +82,8 @@ def test_a_right_record_passes_and_breaking_any_one_rule_fails_with_that_reason(
     for rule, reason in zip(rules, reasons, strict=True):
         others = [each for each in reasons if each != reason]
         misapplied = [] if rule.binds(parcel) else [replace(rule, condition=None).reason(parcel)]
-        assert play(env, task_id, written(str(parcel), others + misapplied)) == (0.0, reason)
+        reward, given = play(env, task_id, written(str(parcel), others + misapplied))
+        assert (reward, words_of(given)) == (0.0, words_of(reason))
 
 
 @given(episodes())
@@ -118,6 +123,26 @@ def test_the_example_in_a_reason_obeys_that_rule_alone_and_passes_no_task():
             example = rule.reason(parcel).partition(" For example: ")[2]
             assert reasons_against(example, SAMPLE, [rule]) == []
             assert reasons_against(example, parcel, [rule])
+
+
+@given(episodes())
+def test_an_example_shows_no_rule_that_the_record_did_not(episode):
+    env, task_id, parcel, rules = episode
+    for record in ("", written(str(parcel), [])):
+        reason = play(env, task_id, record)[1]
+        assert reason == words_of(reason) or reason in [rule.reason(parcel) for rule in rules]
+
+
+@pytest.mark.parametrize(
+    ("house", "record", "example"),
+    [
+        (0, "Emil, candles, 26 kg, Tunis, 2032.01.23", "Sam, pots, 3 kg, bern, 2030.01.31"),
+        (7, "candles, 26 kg, Tunis, 2032-01-23, Emil", "pots, 3000 g, Bern, 2030-01-31, Sam"),
+    ],
+)
+def test_an_example_keeps_the_rules_that_the_record_obeyed(house, record, example):
+    env = gym.make(ENV, split="practice", house=house, rules=2)
+    assert play(env, "practice/0", record)[1].endswith(f" For example: {example}")
 
 
 def test_the_first_rule_binds_every_record_and_the_third_only_some():
