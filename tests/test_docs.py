@@ -40,6 +40,8 @@ def offline(rustc, endpoint, monkeypatch, tmp_path):
 def test_the_examples_run(page, offline, need):
     need(page.name != "memory.md" or importlib.util.find_spec("sqlite_vec"), "needs the memory extra")
     for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if "reflexion-gym serve" in code or "GenericEnvClient" in code:
+            continue  # A server does not return. tests/integrations runs it, with the manual's client.
         if language == "python":
             exec(compile(code, page.name, "exec"), {"__name__": "example"})
             continue

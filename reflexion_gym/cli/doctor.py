@@ -17,6 +17,8 @@ _EXTRAS = {
     "memory": "sqlite_vec",
     "postgres": "psycopg",
     "gepa": "gepa",
+    "openenv": "openenv",
+    "inspect": "inspect_ai",
     "ray": "ray",
 }
 _PROBES = {

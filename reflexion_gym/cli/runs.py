@@ -16,7 +16,7 @@ def register(commands: Commands) -> None:
     add("report", "write DIR/report.html, and the curves as PNG and SVG").set_defaults(run=_report)
 
     export = add("export", "write trials, steps and calls into DIR/export")
-    export.add_argument("--format", help="jsonl or csv (default: both)")
+    export.add_argument("--format", help="jsonl or csv (default: both); or sft or dpo, for training with TRL")
     export.set_defaults(run=_export)
 
     replay = add("replay", "play a run again from its recorded replies, with no model")

@@ -16,6 +16,7 @@ from reflexion_gym.core.records import UNJUDGED, Attempt, Verdict
 CONTEXT_LIMIT, OUTPUT_LIMIT, FILTERED = "context limit", "output limit", "filtered"
 """The classes of failure in which the model never got to answer."""
 UNREADABLE = "unreadable reply"
+SO_FAR = "\n\nYou have taken these steps so far:\n"
 
 Step = tuple[str, SupportsFloat, bool, bool, dict[str, Any]]
 
@@ -134,7 +135,7 @@ class Episode:
                 if not self.attempt.finished:
                     self.step(action, may_stop=False)
             if request.prefix:
-                self.opening += f"\n\nYou have taken these steps so far:\n{self.attempt.history}\n\nGo on from here."
+                self.opening += f"{SO_FAR}{self.attempt.history}\n\nGo on from here."
             if not self.attempt.finished:
                 self._let_act(make_agent(), request.max_steps, trial)
         except ContextOverflowError:

@@ -11,6 +11,7 @@ HEADINGS = {
     "feedback": "Feedback on your last attempt:",
     "reflections": "Your notes from earlier attempts:",
 }
+END_OF_NOTES = "Now start the task from the beginning.\n"
 _PLAYBOOK = "Your notes from earlier tasks:"
 
 
@@ -44,7 +45,7 @@ class Notes:
         ]
         if not sections:
             return observation
-        return "\n\n".join([*sections, f"Now start the task from the beginning.\n{observation}"])
+        return "\n\n".join([*sections, END_OF_NOTES + observation])
 
 
 def check_inject(inject: str | Iterable[str]) -> tuple[str, ...]:

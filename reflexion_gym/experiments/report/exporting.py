@@ -13,18 +13,26 @@ from reflexion_gym.core.errors import unknown
 from reflexion_gym.core.terminal import printable
 from reflexion_gym.experiments.analysis.costs import bill
 from reflexion_gym.experiments.analysis.results import arm_trials
+from reflexion_gym.experiments.report import training_data
 from reflexion_gym.experiments.store.records import FIRST, GRADER, Job, Trial
 from reflexion_gym.experiments.store.store import Store
 
 FORMATS = ("jsonl", "csv")
+_FOR_TRAINING = {"sft": training_data.sft, "dpo": training_data.dpo}
 Rows = Iterator[dict[str, Any]]
 
 
 def export(folder: str | os.PathLike[str], *, format: str | None = None) -> list[Path]:
-    """Write `trials`, `steps` and `calls` into `folder/export`, in one format or both, and return the files."""
-    if format is not None and format not in FORMATS:
-        raise unknown("format", format, FORMATS)
+    """Write a run's data into `folder/export`, and return the files.
+
+    With the format `jsonl`, `csv` or neither, that is its trials, steps and calls. With `sft` or `dpo`, it is what the
+    run got right, as TRL's trainers read it.
+    """
+    if format is not None and format not in (*FORMATS, *_FOR_TRAINING):
+        raise unknown("format", format, (*FORMATS, *_FOR_TRAINING))
     tables: dict[str, Callable[[Store], Rows]] = {"trials": _trials, "steps": _steps, "calls": _calls}
+    if format in _FOR_TRAINING:
+        tables, format = {format: _FOR_TRAINING[format]}, "jsonl"
     paths = []
     with Store(Path(folder)) as store:
         (store.folder / "export").mkdir(exist_ok=True)

@@ -11,7 +11,12 @@ SEEDED = "seed/"
 
 
 def choose_tasks(env: Env, count: int | None, first_seed: int = 0) -> dict[str, str]:
-    """The first `count` task ids of a fixed shuffle, each with a hash of its task."""
+    """Each with a hash of its task."""
+    return {task_id: task_hash(env, task_id) for task_id in first_ids(env, count, first_seed)}
+
+
+def first_ids(env: Env, count: int | None, first_seed: int = 0) -> list[str]:
+    """The first `count` of a fixed shuffle."""
     listed = getattr(env.unwrapped, "task_ids", None)
     if listed is not None:
         # Ordering by hash gives the same tasks from a file as from the split that it was saved from.
@@ -20,7 +25,7 @@ def choose_tasks(env: Env, count: int | None, first_seed: int = 0) -> dict[str, 
         ids = [f"{SEEDED}{first_seed + number}" for number in range(count)]
     else:
         raise InputError("This env lists no task_ids, so its tasks are its seeds. Say how many with --tasks N.")
-    return {task_id: task_hash(env, task_id) for task_id in ids}
+    return ids
 
 
 def task_hash(env: Env, task_id: str) -> str:

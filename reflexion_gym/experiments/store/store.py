@@ -156,9 +156,9 @@ class Store:
         rows = self._run(f"SELECT role, {counts} FROM calls WHERE completion != 'null'")
         return [Usage(sys.intern(role), *tokens) for role, *tokens in rows]
 
-    def calls(self) -> Iterator[tuple[Job, Call, Completion | None]]:
+    def calls(self, only: Job | None = None) -> Iterator[tuple[Job, Call, Completion | None]]:
         """Every call with its whole prompt, job by job in the order made."""
-        for job in starmap(Job, self._run("SELECT DISTINCT task, seed FROM calls")):
+        for job in [only] if only else starmap(Job, self._run("SELECT DISTINCT task, seed FROM calls")):
             sent: dict[CallKey, list[Message]] = {}
             for row in self._run("SELECT * FROM calls WHERE task = ? AND seed = ? ORDER BY rowid", job):
                 key, (model, completion, text) = CallKey(*row[2:7]), row[7:]

@@ -1,0 +1,1 @@
+"""Bridges to other libraries. Each is imported by its own name, and needs only that library."""

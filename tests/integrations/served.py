@@ -1,0 +1,25 @@
+"""One env for a server to hold, since each server takes seconds to start: its tasks are those of three others."""
+
+import gymnasium as gym
+
+from reflexion_gym import TaskEnv
+
+
+class Several(gym.Env):
+    max_steps = 50
+
+    def reset(self, *, seed=None, options=None):
+        name, _, task_id = options["task_id"].rpartition(" ")
+        if name == "broken":
+            self._env = TaskEnv(["Say it."], lambda task, answer: {}["the answer is SECRET"])
+        else:
+            self._env = gym.make(f"Reflexion{name or 'Hotpot'}-v0", split="practice")
+        return self._env.reset(options={"task_id": task_id})
+
+    def step(self, action):
+        return self._env.step(action)
+
+    @property
+    def task_ids(self):
+        own = {name: gym.make(f"Reflexion{name}-v0", split="practice").unwrapped for name in ("Alfworld", "HumanEval")}
+        return ["practice/0", "broken 0", *(f"{name} {env.task_ids[0]}" for name, env in own.items())]

@@ -1,0 +1,54 @@
+import importlib.util
+import json
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+
+from reflexion_gym import compare
+from reflexion_gym.envs.hotpot.practice import practice_questions
+from tests.endpoint import Raw, reply
+
+
+def respond(body):
+    """Right on some questions at once, on some after a lesson, and never on the rest."""
+    messages = body["messages"]
+    text = "\n".join(str(each["content"]) for each in messages[1:])
+    question = next(each for each in practice_questions().values() if each.text in text)
+    luck = random.Random(question.text).random()
+    if "Write the note" in text:
+        said = "LESSON"
+    elif len(messages) == 2:
+        said = "Thought: Look first.\nAction: Search[x]"
+    else:
+        said = f"Action: Finish[{question.answers[0] if luck < (0.7 if 'LESSON' in text else 0.3) else 'no idea'}]"
+    plain = reply(said).body
+    usage = plain["usage"] | {"total_tokens": 15}
+    return Raw(
+        200,
+        plain
+        | {"id": "1", "created": 0, "model": "any", "usage": usage, "choices": [plain["choices"][0] | {"index": 0}]},
+    )
+
+
+@pytest.mark.parametrize("method", ["retry", "reflexion"])
+def test_inspect_gives_the_score_that_compare_does(need, endpoint, tmp_path, method):
+    need(importlib.util.find_spec("inspect_ai"), "needs the inspect extra, and Python 3.11")
+    endpoint.respond = respond
+    ours = compare(
+        "ReflexionHotpot-v0", split="practice", model="any", tasks=10, trials=2, out=tmp_path / "run", quiet=True
+    )
+    assert 0 < ours["arms"]["retry"]["pass_at_1"] < ours["arms"]["reflexion"]["pass_at_1"] < 1
+    endpoint.requests.clear()
+    settings = ["env=ReflexionHotpot-v0", "split=practice", f"method={method}", "tasks=10", "trials=2"]
+    command = ["eval", "reflexion_gym/env", *(f"-T{each}" for each in settings), "--model", "openai-api/fake/any"]
+    environment = os.environ | {"FAKE_BASE_URL": endpoint.url, "FAKE_API_KEY": "none", "XDG_DATA_HOME": str(tmp_path)}
+    options = ["--display", "none", "--log-format", "json", "--max-retries", "0"]
+    subprocess.run([sys.executable, "-m", "inspect_ai", *command, *options], cwd=tmp_path, env=environment, check=True)
+    (log,) = (json.loads(path.read_text()) for path in tmp_path.glob("logs/*_env_*.json"))
+    assert log["status"] == "success", log["error"]
+    assert log["results"]["scores"][0]["metrics"]["mean"]["value"] == pytest.approx(ours["arms"][method]["pass_at_1"])
+    assert len(endpoint.requests) == ours["arms"][method]["cost"]["calls"]
+    assert {each.body["temperature"] for each in endpoint.requests} == {0, 0.7}
