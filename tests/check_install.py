@@ -39,7 +39,17 @@ def main(scratch, requirement=None):
             run = [programs / "reflexion-gym", *command.split()]
             subprocess.run(run, cwd=empty, env=environment, check=True, stdout=subprocess.DEVNULL)
             assert json.loads((empty / env / "summary.json").read_text())["arms"]["reflexion"]["tasks"] == 1
-        subprocess.run([programs / "reflexion-gym", "report", "Hotpot"], cwd=empty, env=environment, check=True)
+        (empty / "questions.json").write_text('[{"question": "Is it?", "answer": "yes"}]')
+        for command in (
+            "report Hotpot",
+            "learn ReflexionHouseRules-v0 --model any --tasks 1 --trials 1 --out playbook",
+            "suite hotpot-cot --data questions.json --model any --out suite",
+        ):
+            run = [programs / "reflexion-gym", *command.split()]
+            subprocess.run(run, cwd=empty, env=environment, check=True, stdout=subprocess.DEVNULL)
+        assert all(
+            (empty / name).exists() for name in ("Hotpot/report.html", "playbook/playbook.toml", "suite/table.tex")
+        )
 
 
 if __name__ == "__main__":

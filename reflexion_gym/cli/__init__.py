@@ -4,7 +4,7 @@ import argparse
 import warnings
 from collections.abc import Sequence
 
-from reflexion_gym.cli import compare, demo, doctor, envs, index, learn, memory, runs, serve
+from reflexion_gym.cli import compare, demo, doctor, envs, index, learn, memory, runs, serve, tables
 from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.errors import InputError, MissingExtraError, ReflexionGymError
 from reflexion_gym.core.terminal import say
@@ -14,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 wrong usage or bad input, 1 anything else."""
     parser = argparse.ArgumentParser(prog="reflexion-gym", description="Does Reflexion help your agent?")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, compare, learn, runs, serve, envs, index, memory, doctor):
+    for module in (demo, compare, learn, runs, tables, serve, envs, index, memory, doctor):
         module.register(commands)
     for each in (parser, *commands.choices.values()):
         each.allow_abbrev = False  # Or a new option could break a script that shortens an old one.

@@ -85,6 +85,15 @@ def right_answers(env: Env, task_id: str) -> AnswerKey | None:
     return key and AnswerKey(str(key[0]), (key[1],) if isinstance(key[1], str) else tuple(map(str, key[1])))
 
 
+def correction(env: Env, task_id: str, final_info: Mapping[str, Any]) -> str:
+    """After a failed attempt: the right answer or the failing test. Only the report shows it, and no model."""
+    if callable(read := getattr(env.unwrapped, "correction", None)):
+        return str(read())
+    if key := right_answers(env, task_id):
+        return f"Right answer: {' or '.join(key.answers)}"
+    return str(final_info.get("reason") or "")
+
+
 def submitted_answer(env: Env) -> str | None:
     """The agent's answer as the env read it, if the env says."""
     read = getattr(env.unwrapped, "submitted_answer", None)

@@ -19,6 +19,7 @@ from reflexion_gym.sandbox import calls, inputs, leetcode, values
 
 UNSENDABLE = "an argument cannot be sent to the solution"
 _SHOWN = 300
+_TEST = "<test>"
 
 
 def serve(channel: int) -> None:
@@ -126,9 +127,7 @@ class _Interpreter:
         self._names[entry_point] = self._names["candidate"] = caller.solution
         random.seed(0)
         try:
-            exec(code, self._names)
-            if not caller.last and "check" in self._names:
-                self._names["check"](caller.solution)  # HumanEval defines it and leaves the call to the judge.
+            self._run_test(code, caller)
         except AssertionError:
             return f"got {_shown(caller.last[0])}" if caller.last else "it failed before any call"
         except calls.UnsendableError as error:
@@ -136,6 +135,24 @@ class _Interpreter:
         except Exception as error:
             return getattr(error, "described", None) or f"{type(error).__name__}: {error!s:.{_SHOWN}}"
         return ""
+
+    def failed_line(self) -> int:
+        """Of the last test's code, from 1."""
+        return self._failed_line
+
+    def _run_test(self, code: str, caller: calls.Caller) -> None:
+        self._failed_line = 0
+        try:
+            exec(compile(code, _TEST, "exec"), self._names)
+            if not caller.last and "check" in self._names:
+                self._names["check"](caller.solution)  # HumanEval defines it and leaves the call to the judge.
+        except Exception as error:
+            trace = error.__traceback__
+            while trace:
+                if trace.tb_frame.f_code.co_filename == _TEST:
+                    self._failed_line = trace.tb_lineno
+                trace = trace.tb_next
+            raise
 
     def _start_afresh(self, code: str) -> None:
         self._names.clear()

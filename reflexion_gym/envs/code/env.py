@@ -77,21 +77,27 @@ class CodeEnv(SandboxedEnv[Problem]):
         self.instructions = INSTRUCTIONS.format(language=self.language.title(), more="")
 
     def _begin(self, task: Problem) -> str:
-        self._problem = task
+        self._problem, self._failure = task, ""
         self._visible = languages.examples(self.language, task.stub)
         return task.stub.prompt
 
     def _act(self, action: str) -> Outcome:
-        return submission(self.language, self._problem.stub, action, self._passes(action))
+        self._failure = self._first_failure(action)
+        return submission(self.language, self._problem.stub, action, not self._failure)
 
     def submitted_answer(self) -> str:
         return self._answer and judged_code(self.language, self._problem.stub, self._answer)
 
-    def _passes(self, reply: str) -> bool:
+    def correction(self) -> str:
+        return self._failure and f"Failing test: {self._failure}"
+
+    def _first_failure(self, reply: str) -> str:
         stub, tests = self._problem.stub, self._problem.hidden_tests
         if isinstance(tests, str):
-            return languages.language(self.language).passes(stub, reply, tests, SECONDS)
-        return python_inputs.passes(stub, reply, tests)
+            return languages.language(self.language).first_failure(stub, reply, tests, SECONDS)
+        return (
+            "" if python_inputs.passes(stub, reply, tests) else "one of the inputs on which EvalPlus compares results"
+        )
 
     def _details(self) -> dict[str, Any]:
         return {

@@ -16,7 +16,7 @@ from reflexion_gym.experiments.analysis.verdict import verdict
 
 FORMAT = 1
 # By whether the evaluator passed the final attempt, and whether that was right.
-_CONFUSION = {(True, True): "TP", (False, True): "FN", (True, False): "FP", (False, False): "TN"}
+CONFUSION = {(True, True): "TP", (False, True): "FN", (True, False): "FP", (False, False): "TN"}
 _ONLY_IN_THE_STORE = (
     "arms",
     "built_in_prompts",
@@ -91,7 +91,7 @@ def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
     grades = [_scores(results, scores, scale) for scores in latest]
     failures = [Counter(score.failure for score in scores if score.failure) for scores in latest]
     judged = not settings.oracle and settings.arms[arm].judged
-    cells = Counter(_CONFUSION[score.passed, score.solved] for score in latest[-1])
+    cells = Counter(CONFUSION[score.passed, score.solved] for score in latest[-1])
     return {
         "method": settings.arms[arm].method,
         "judged": settings.arms[arm].judged,
@@ -107,6 +107,6 @@ def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
         else intervals,
         "failures_by_trial": [{name: tasks(counts[name]) for name in sorted(counts)} for counts in failures],
         "pass_at_1": float(solved[-1].mean()) if results.scores else None,
-        "confusion": {name: tasks(cells[name]) for name in _CONFUSION.values()} if judged else None,
+        "confusion": {name: tasks(cells[name]) for name in CONFUSION.values()} if judged else None,
         "cost": costs.arm_cost(results, arm),
     }

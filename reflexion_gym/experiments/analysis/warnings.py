@@ -39,6 +39,11 @@ def with_invalid(results: Results, found: Mapping[Pair, Difference], *, retried:
     return {pair: replace(each, conclusion="invalid") if pair in void else each for pair, each in found.items()}
 
 
+def nothing_was_answered(results: Results) -> bool:
+    """In most attempts, the model never got to answer."""
+    return sum(results.attempts[failure] for failure in _REMEDIES) > results.attempts.total() / 2
+
+
 def _control_repeats(results: Results, found: Mapping[Pair, Difference]) -> Iterator[Caution]:
     placebo = results.settings.arm_that_plays("placebo") or ""
     beat_placebo = {arm for (arm, base), each in found.items() if base == placebo and each.conclusion == "better"}
@@ -78,7 +83,7 @@ def _no_treatment(results: Results, found: Mapping[Pair, Difference]) -> Iterato
                 tuple(pair for pair in found if arm in pair),
             )
     lost = {failure: results.attempts[failure] for failure in _REMEDIES}
-    if sum(lost.values()) > results.attempts.total() / 2:
+    if nothing_was_answered(results):
         mostly = max(lost, key=lost.__getitem__)
         yield Caution(
             "no-treatment",

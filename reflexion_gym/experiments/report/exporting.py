@@ -109,10 +109,10 @@ def _write_csv(path: Path, rows: Rows) -> None:
         for number, row in enumerate(rows):
             if number == 0:
                 writer.writerow(row)
-            writer.writerow(map(_cell, row.values()))
+            writer.writerow(map(spreadsheet_cell, row.values()))
 
 
-def _cell(value: object) -> object:
+def spreadsheet_cell(value: object) -> object:
     if isinstance(value, list | tuple | dict):
         value = json.dumps(value, ensure_ascii=False)
     if not isinstance(value, str):

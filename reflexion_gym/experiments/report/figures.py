@@ -11,9 +11,16 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from reflexion_gym.experiments.analysis.costs import cost_unit
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
+# The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_COLOURS_AFTER = ("#7F7F7F", "#8E5BD6", "#999933", "#A6573F", "#44AA99", "#E0457B", "#5F7F1F")
 _MARKERS = "osD^vP"
+
+
+def colour(number: int) -> str:
+    """Of the run's arm in that place, in every figure and table."""
+    colours = _COLOURS + _COLOURS_AFTER
+    return colours[number % len(colours)]
 
 
 def draw(summary: Mapping[str, Any], folder: Path) -> Iterator[tuple[str, Path]]:
@@ -46,9 +53,9 @@ def _by_trial(curves: Mapping[str, list[float]], intervals: list[list[list[float
     figure, axes = _canvas("Trial")
     for number, (name, curve) in enumerate(curves.items()):
         trials = list(range(1, len(curve) + 1))
-        colour = _line(axes, number, name, trials, curve)
+        _line(axes, number, name, trials, curve)
         low, high = zip(*intervals[number], strict=True)
-        axes.fill_between(trials, low, high, color=colour, alpha=0.13, lw=0)
+        axes.fill_between(trials, low, high, color=colour(number), alpha=0.13, lw=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure, axes
 
@@ -62,12 +69,11 @@ def _canvas(label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _line(axes: Axes, number: int, name: str, xs: list[Any], ys: list[float]) -> str:
-    colour = _COLOURS[number % len(_COLOURS)]
+def _line(axes: Axes, number: int, name: str, xs: list[Any], ys: list[float]) -> None:
     # Arms often coincide, so each is drawn thinner than the one below it.
     marker = _MARKERS[number % len(_MARKERS)]
-    axes.plot(xs, ys, color=colour, marker=marker, label=name, lw=2.8 * 0.75**number, ms=8 * 0.8**number)
-    return colour
+    size = max(0.78**number, 0.35)
+    axes.plot(xs, ys, color=colour(number), marker=marker, label=name, lw=2.8 * size, ms=8 * size)
 
 
 def _save(figure: Figure, axes: Axes, stem: Path) -> Path:

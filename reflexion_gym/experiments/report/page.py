@@ -12,46 +12,35 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.playbook import FILE
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise
-from reflexion_gym.experiments.report import browser, figures, tables
+from reflexion_gym.experiments.report import browser, figures, tables, terms
 from reflexion_gym.experiments.report.findings import findings
 from reflexion_gym.experiments.store.store import Store
 
 _HERE = Path(__file__).parent
-_NOT_SETTINGS = {
-    "format",
-    "arms",
-    "comparisons",
-    "at_equal_cost",
-    "spent",
-    "errors",
-    "unfinished",
-    "task_ids",
-    "verdict",
-    "warnings",
-    "by_meaning",
-    "comparisons_at_trial_1",
-}
 
 
 def report(folder: str | os.PathLike[str]) -> Path:
     """Write `folder/report.html`, with the curves beside it as PNG and SVG, and return its path."""
     template = jinja2.Template((_HERE / "page.html").read_text("utf-8"), autoescape=True)
-    script = (_HERE / "browser.js").read_text("utf-8")
+    script = "\n".join((_HERE / name).read_text("utf-8") for name in ("task.js", "browser.js"))
     with Store(Path(folder)) as store:
         if store.settings().learner:
             raise InputError(f"{folder} holds a playbook, not a comparison. Read {FILE} there, or `export` its calls.")
         results = read_results(store)
         summary = summarise(results)
+        shown = browser.browser_of(store, results)
         page = template.generate(
             summary=summary,
+            terms=terms,
+            colours={arm: figures.colour(number) for number, arm in enumerate(summary["arms"])},
             findings=findings(summary),
-            heading=tables.heading(summary),
             tables=tables.tables(summary),
+            confusion=tables.CONFUSION,
             notes=tables.notes(summary),
-            settings={name: value for name, value in summary.items() if name not in _NOT_SETTINGS},
             figures=[(text, _base64(svg.read_bytes())) for text, svg in figures.draw(summary, store.folder)],
-            index=browser.index(results),
-            chunks=map(_base64, browser.chunks(store, results)),
+            index=shown.index,
+            chunks=map(_base64, shown.chunks),
+            texts=_base64(shown.texts),
             style=(_HERE / "page.css").read_text("utf-8"),
             script=script,
             script_hash=_base64(hashlib.sha256(script.encode()).digest()),

@@ -11,6 +11,8 @@ from reflexion_gym.experiments.report.findings import score_gap
 Table = list[list[str]]
 Summary = Mapping[str, Any]
 
+CONFUSION = "Evaluator against the truth"
+
 
 def heading(summary: Summary) -> list[str]:
     oracle = "an oracle: retries follow the true result" if summary["oracle"] else "not an oracle"
@@ -170,7 +172,7 @@ def _failures(summary: Summary) -> Table:
 
 
 def _confusion(summary: Summary) -> Table:
-    return [["Evaluator against the truth", "TP", "FN", "FP", "TN"]] + [
+    return [[CONFUSION, "TP", "FN", "FP", "TN"]] + [
         [name, *map(_amount, arm["confusion"].values())] for name, arm in summary["arms"].items() if arm["confusion"]
     ]
 

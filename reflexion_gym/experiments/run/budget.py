@@ -25,16 +25,17 @@ class Budget:
             raise InputError(f"A budget needs an amount and a unit, such as 5usd or 2Mtokens. Got {text!r}.")
         self._text, self._prices = text, prices
         self._in_tokens = found[4].startswith("token")
-        self._limit = float(found[2].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6}[found[3]]
+        self.limit = float(found[2].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6}[found[3]]
         if not self._in_tokens and (unpriced := [role for role, price in prices.items() if price is None]):
             option = "--price" if "actor" in unpriced else f"--{unpriced[0].split()[-1]}-price"
             raise InputError(f"The model's price is unknown. Give {option} IN,OUT, or a budget in tokens.")
         self._spent = 0.0
         self._dearest: float | None = None
 
-    def charge(self, usage: Iterable[Usage]) -> None:
+    def charge(self, usage: Iterable[Usage], prices: Mapping[str, Price | None] | None = None) -> None:
+        """`prices` are for the calls of another run."""
         for each in usage:
-            cost = self._cost(each)
+            cost = self._cost(each, prices)
             self._spent += cost
             self._dearest = max(self._dearest or 0, cost)
 
@@ -45,7 +46,7 @@ class Budget:
                 "Some calls have no token count, so a budget cannot be kept. Use an endpoint that reports usage and "
                 "an agent that calls the model it is given, or leave out --budget."
             )
-        if self._spent >= self._limit:
+        if self._spent >= self.limit:
             raise BudgetSpentError(f"The budget of {self._text} is spent. To go on, run again with a larger one.")
 
     def worst_case(self, call: Call) -> float:
@@ -61,7 +62,14 @@ class Budget:
     def has_room(self, set_aside: Collection[float]) -> bool:
         """Whether something is left even if the calls in flight cost their worst. So only the last call overshoots."""
         # The first goes alone: it shows whether the endpoint counts tokens, and what its template adds.
-        return not set_aside or (self._dearest is not None and self._spent + sum(set_aside) < self._limit)
+        return not set_aside or (self._dearest is not None and self._spent + sum(set_aside) < self.limit)
 
-    def _cost(self, usage: Usage) -> float:
-        return tokens([usage]) if self._in_tokens else dollars([usage], self._prices)
+    def left(self) -> str:
+        """As another budget."""
+        if math.isnan(self._spent):
+            self.check()
+        left = max(self.limit - self._spent, 0)
+        return f"{left:.0f}tokens" if self._in_tokens else f"{left:.6f}usd"
+
+    def _cost(self, usage: Usage, prices: Mapping[str, Price | None] | None = None) -> float:
+        return tokens([usage]) if self._in_tokens else dollars([usage], prices or self._prices)

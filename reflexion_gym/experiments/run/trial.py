@@ -9,7 +9,7 @@ from typing import Any
 
 from reflexion_gym.core import spending
 from reflexion_gym.core.awaiting import resolve
-from reflexion_gym.core.declarations import asks_once_per_task, is_oracle, own_model
+from reflexion_gym.core.declarations import asks_once_per_task, correction, is_oracle, own_model
 from reflexion_gym.core.episode import CONTEXT_LIMIT, FILTERED, OUTPUT_LIMIT, UNREADABLE, CutShort, Episode, Request
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
@@ -20,6 +20,8 @@ from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.recording import Calls, RecordedModel
 from reflexion_gym.experiments.store.records import FIRST, Trial, unseen
 from reflexion_gym.parsing import READING
+
+_LONGEST_CORRECTION = 4000
 
 
 def play_trial(
@@ -41,6 +43,7 @@ def play_trial(
         if once is not calls and not any(each.role == "evaluator" for trial in earlier for each in trial.usage):
             usage, refused = usage + once.usage, refused | once.refused
         usage += (unseen("evaluator"),) * evaluator.watch.spent
+    failure = _failure(episode, agent.was_cut_off, plan.settings.scored_by_evaluator)
     return Trial(
         calls.arm,
         calls.trial,
@@ -52,7 +55,10 @@ def play_trial(
         reward=attempt.reward or 0.0,
         success=attempt.success,
         lesson=request.notes.lesson,
-        failure=_failure(episode, agent.was_cut_off, plan.settings.scored_by_evaluator),
+        failure=failure,
+        correction=correction(env, calls.job.task_id, attempt.final_info or {})[:_LONGEST_CORRECTION]
+        if failure
+        else "",
         scores={name: float(v) for name, v in (attempt.final_info or {}).items() if isinstance(v, Real)},
         usage=usage,
         refused=tuple(sorted(refused)),

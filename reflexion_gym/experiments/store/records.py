@@ -118,6 +118,8 @@ class Trial:
     refused: tuple[str, ...] = ()
     finished: bool = True
     submitted: str | None = None
+    correction: str = ""
+    """If it failed, the right answer or the failing test. It is for the report, and reaches no prompt."""
     reading: int = 1
     """The `READING` of the version that played it."""
     on_run_model: bool = True

@@ -31,6 +31,9 @@ class Language(Protocol):
     def passes(self, stub: Stub, reply: str, suite: str, seconds: float) -> bool:
         """Whether the solution passes a data set's tests. Raises `InputError` if those are broken."""
 
+    def first_failure(self, stub: Stub, reply: str, suite: str, seconds: float) -> str:
+        """The same, as the test that it failed and why, or nothing."""
+
     def submission(self, stub: Stub, reply: str) -> str:
         """The solution in LeetCode's `Solution` form. May raise `UnusableError`."""
 

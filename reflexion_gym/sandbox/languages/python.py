@@ -132,6 +132,10 @@ def run(stub: Stub, reply: str, tests: Sequence[str], seconds: float) -> Iterato
 
 
 def passes(stub: Stub, reply: str, suite: str, seconds: float) -> bool:
+    return not first_failure(stub, reply, suite, seconds)
+
+
+def first_failure(stub: Stub, reply: str, suite: str, seconds: float) -> str:
     profile = _profile()
     if "numpy" in suite and _IMPORTS_NUMPY.search(suite):
         # Such suites are EvalPlus's, or like them. The solution needs numpy too, to be given an array.
@@ -145,11 +149,13 @@ def passes(stub: Stub, reply: str, suite: str, seconds: float) -> bool:
             except HaltedError as halt:
                 raise _broken(stub, f"{_NO_CALL} ({halt})") from None
             failure = _relay(solution, tester, first, seconds)
-    except (UnusableError, HaltedError):
-        return False
+            line = int(ask(tester, "failed_line")) if failure else 0
+    except (UnusableError, HaltedError) as error:
+        return f"The solution did not run to its end: {error}"
     if failure.startswith((_NO_CALL, UNSENDABLE)):
         raise _broken(stub, failure)
-    return not failure
+    test = "".join(suite.split("\n")[line - 1 : line]).strip()
+    return failure and f"{test:.500}\n{failure}".lstrip()
 
 
 def _broken(stub: Stub, failure: str) -> InputError:

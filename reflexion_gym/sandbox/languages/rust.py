@@ -81,11 +81,16 @@ def _assertion(stub: Stub, test: str) -> Assertion:
 
 
 def passes(stub: Stub, reply: str, suite: str, seconds: float) -> bool:
+    return not first_failure(stub, reply, suite, seconds)
+
+
+def first_failure(stub: Stub, reply: str, suite: str, seconds: float) -> str:
+    tests = suite_tests(stub, suite)
     try:
-        with closing(run(stub, reply, suite_tests(stub, suite), seconds)) as failures:  # type: ignore[type-var]
-            return not any(failures)
-    except UnusableError:
-        return False
+        with closing(run(stub, reply, tests, seconds)) as failures:  # type: ignore[type-var]
+            return next((f"{test:.500}\n{why}" for test, why in zip(tests, failures, strict=False) if why), "")
+    except UnusableError as error:
+        return f"The solution does not compile: {error}"
 
 
 def suite_tests(stub: Stub, suite: str) -> list[str]:

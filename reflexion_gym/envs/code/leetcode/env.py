@@ -91,6 +91,9 @@ class LeetcodeHardEnv(SandboxedEnv[Problem]):
     def submitted_answer(self) -> str:
         return self._answer and judged_code(self.language, self._problem.stubs[self.language], self._answer)
 
+    def correction(self) -> str:
+        return self._verdict and f"The judge's verdict: {self._verdict}"
+
     def _details(self) -> dict[str, Any]:
         return {
             "prompt_style": "code",

@@ -1,0 +1,106 @@
+"""The top of the report, in words for a reader who did not make the run."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from reflexion_gym.experiments.analysis.verdict import headlines
+
+Summary = Mapping[str, Any]
+
+_METHODS = {
+    "retry": "tries again, and is told nothing. It is the control.",
+    "reflexion": "writes itself a lesson after each failure, and reads that before it tries again.",
+    "last-attempt": "is shown its last attempt and the feedback, but writes no lesson.",
+    "last-attempt+reflexion": "is shown its lessons, its last attempt and the feedback.",
+    "no-tests": "writes lessons without ever being told whether it was right.",
+    "replan": "writes lessons, and is asked for another plan when it repeats itself.",
+    "recall": "writes lessons, and also reads those of other tasks.",
+    "placebo": "reads a note that says nothing. It shows what any change of prompt gains.",
+    "best-of-n": "tries several times, and keeps the attempt that the evaluator likes best.",
+    "vote": "tries several times, and keeps the commonest answer.",
+    "self-refine": "reviews its own answer and rewrites it, until it finds no fault.",
+    "lats": "searches a tree of possible steps, guided by ratings and lessons.",
+    "playbook": "tries again like retry, but first reads lessons that were learned on other tasks.",
+}
+_SETTINGS = {
+    "env": "Env",
+    "split": "Split or data",
+    "env_args": "Arguments of the env",
+    "model": "Model",
+    "reflector_model": "Model that writes lessons",
+    "evaluator_model": "Model that judges",
+    "grader": "Model that grades by meaning",
+    "sampling": "Sampling",
+    "agent": "Agent",
+    "agent_args": "Arguments of the agent",
+    "evaluator": "Evaluator",
+    "evaluator_args": "Arguments of the evaluator",
+    "trials": "Trials for each task",
+    "seeds": "Seeds",
+    "memory": "Lessons kept",
+    "max_steps": "Most steps in an attempt",
+    "recall": "Memory for the arm recall",
+    "endpoints": "Endpoint",
+    "data_hash": "Hash of the tasks",
+    "versions": "Versions",
+}
+
+
+def env_name(summary: Summary) -> str:
+    """Without our prefix, a version or a module."""
+    name = str(summary["env"]).rpartition(":")[2].removeprefix("Reflexion").removesuffix("-v0")
+    return "your tasks" if name in ("TaskEnv", "<lambda>") or "<locals>" in name else name
+
+
+def split_name(summary: Summary) -> str:
+    return PurePath(summary["split"]).name
+
+
+def title(summary: Summary) -> str:
+    if not (main := headlines(summary)):
+        return f"{', '.join(summary['arms'])} on {env_name(summary)}"
+    return f"Does {main[0]['arm']} beat {main[0]['baseline']} on {env_name(summary)}?"
+
+
+def what_it_does(arm: Mapping[str, Any]) -> str:
+    return _METHODS.get(arm["method"], f"is your own method, {arm['method']}.")
+
+
+def terms(summary: Summary) -> Iterator[tuple[str, str]]:
+    yield "Trial", f"One try at a task. Each arm had up to {summary['trials']} on every task."
+    yield (
+        "Evaluator",
+        "What tells the agent whether a try passed. "
+        + (
+            "Here it was an oracle: it knew the right result, which nothing does in production."
+            if summary["oracle"] and not summary["scored_by_evaluator"]
+            else "Here it did not know the right result, so it could be wrong."
+        ),
+    )
+    yield "Points", "A difference between two shares: 60% against 50% is +10 points."
+    yield "95% interval", "The range of true values that fit these tasks. More tasks make it narrower."
+    if summary["comparisons"]:
+        test = "the exact McNemar test" if len(summary["seeds"]) == 1 else "a sign-flip test over tasks"
+        test = "an anytime-valid betting test" if summary["test"] == "anytime-valid" else test
+        corrected = ", with Holm's correction for making several comparisons" * (len(summary["comparisons"]) > 1)
+        yield "p", f"How often equal arms would differ this much by luck. It is from {test}{corrected}."
+    if any(arm["confusion"] for arm in summary["arms"].values()):
+        yield (
+            "TP, FN, FP, TN",
+            "Final answers that were right and passed, right but failed, wrong but passed, wrong and failed.",
+        )
+
+
+def settings(summary: Summary) -> Iterator[tuple[str, str]]:
+    for name, label in _SETTINGS.items():
+        if summary.get(name):
+            yield label, _in_words(summary[name])
+    if summary["prompts"]:
+        yield "Prompts replaced", ", ".join(summary["prompts"])
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{str(name).replace('_', ' ')} {_in_words(each)}" for name, each in value.items())
+    return "; ".join(map(_in_words, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,115 @@
+"""A suite's file: a grid of envs and models, each cell of which is one comparison."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from reflexion_gym.core.errors import InputError, unknown
+from reflexion_gym.experiments.analysis.paper import EXPERIMENTS
+from reflexion_gym.experiments.run.comparison import compare
+from reflexion_gym.experiments.store.records import digest
+
+PRESETS = ("paper", *EXPERIMENTS)
+_OPTIONS = sorted(inspect.signature(compare).parameters.keys() - {"env", "model", "out", "budget", "quiet", "dry_run"})
+_OF_THE_SAME_RUN = {
+    *("arms", "trials", "tasks", "repeats", "workers", "task_timeout", "ray", "allow_code_change", "playbook"),
+    *("stop_when_decided", "equal_budget", "grader", "show_trials", "report", "learn", "recall", "recall_args"),
+    *("price", "reflector_price", "evaluator_price", "grader_price"),
+}
+"""A change to one of these goes on with a run. Any other starts a new one."""
+_MOST_CELLS = 1000
+_LARGEST_FILE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    """Of its folder."""
+    env: str
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: list[Cell]
+    budget: str | None
+
+
+def read_grid(source: str, overrides: Mapping[str, Any]) -> Grid:
+    """From a TOML file or a preset's name. `overrides` win over what it says."""
+    path = Path(source).expanduser()
+    content = _preset(source) if source in PRESETS and not path.is_file() else _read(path)
+    _check_names(content, ["format", "envs", "models", "budget", *_OPTIONS], "setting")
+    if content.pop("format", 1) != 1:
+        raise InputError(f"{source} has a format that this version does not read. Upgrade reflexion-gym.")
+    overrides = dict(overrides)
+    content |= {name: overrides.pop(name) for name in ("models", "budget") if name in overrides}
+    envs, models, budget = content.pop("envs", []), content.pop("models", ["local"]), content.pop("budget", None)
+    envs, models = _entries(envs, "env"), _entries(models, "model")
+    if not 0 < len(envs) * len(models) <= _MOST_CELLS:
+        raise InputError(
+            f'A suite needs 1 to {_MOST_CELLS:,} pairs of env and model, as from envs = ["ReflexionMBPP-v0"].'
+        )
+    cells = [_cell(_merged(content, env, model), overrides, path.parent) for env in envs for model in models]
+    if len({cell.name for cell in cells}) < len(cells):
+        raise InputError(f'Two entries of {source} would be the same run. Remove one, or give each a name = "...".')
+    return Grid(cells, budget)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. {unknown('preset', str(path), PRESETS)}")
+    if path.stat().st_size > _LARGEST_FILE:
+        raise InputError(f"{path} has over {_LARGEST_FILE:,} bytes, so it is no suite. Check the path.")
+    try:
+        return tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
+    except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Mend it, and save it as UTF-8.") from None
+
+
+def _preset(name: str) -> dict[str, Any]:
+    fields = ("env", "split", "evaluator", "trials", "arms", "env_args")
+    chosen = EXPERIMENTS if name == "paper" else [name]
+    return {
+        "envs": [{"name": each, **{field: getattr(EXPERIMENTS[each], field) for field in fields}} for each in chosen]
+    }
+
+
+def _entries(listed: object, kind: str) -> list[dict[str, Any]]:
+    entries = [
+        {kind: each} if isinstance(each, str) else each for each in (listed if isinstance(listed, list) else [listed])
+    ]
+    for entry in entries:
+        if not isinstance(entry, dict) or not isinstance(entry.get(kind), str):
+            raise InputError(f'Each of {kind}s is a name, or a table with {kind} = "...", not {entry!r:.80}.')
+        _check_names(entry, [kind, "name", *_OPTIONS], f"setting of a suite's {kind}")
+    return entries
+
+
+def _check_names(entry: Mapping[str, Any], known: list[str], kind: str) -> None:
+    for name in entry.keys() - set(known):
+        raise unknown(kind, name, known)
+
+
+def _merged(shared: Mapping[str, Any], env: Mapping[str, Any], model: Mapping[str, Any]) -> dict[str, Any]:
+    names = [
+        re.sub(r"[^\w.]+", "-", str(each.get("name", each[kind])))[:50]
+        for kind, each in (("env", env), ("model", model))
+    ]
+    return {**shared, **env, **model, "name": "--".join(names)}
+
+
+def _cell(options: dict[str, Any], overrides: Mapping[str, Any], beside: Path) -> Cell:
+    """Paths in the file are relative to the file."""
+    fixed = {name: value for name, value in sorted({**options, **overrides}.items()) if name not in _OF_THE_SAME_RUN}
+    for name in {"data", "prompts"} & options.keys():
+        options[name] = str(beside / Path(str(options[name])).expanduser())
+    options |= overrides
+    if "data" in overrides:
+        options.pop("split", None)
+    return Cell(f"{options.pop('name').strip('.')}-{digest(fixed)[:6]}", options.pop("env"), options)

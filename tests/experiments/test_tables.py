@@ -1,0 +1,146 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from reflexion_gym import ScriptedModel, TaskEnv, compare
+from reflexion_gym.cli import main
+from reflexion_gym.experiments.analysis.paper import EXPERIMENTS
+from reflexion_gym.experiments.run.grid import read_grid
+from tests.endpoint import reply
+from tests.experiments.quiz import learner, quiz
+
+ODD = "=[a_b] 100% & $5 {x} #1 ~^\\end{tabular} <b>|é 模型 😀\nnext"
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(out, respond=learner, env=None, name="scripted", **options):
+    model = ScriptedModel(respond)
+    model.name = name
+    return compare(env or quiz(12), model=model, out=out, quiet=True, **{"trials": 2, "price": "1,2", **options})
+
+
+def table(capsys, *arguments):
+    assert main(["table", *arguments]) == 0
+    return capsys.readouterr().out
+
+
+def rows(capsys, *arguments):
+    return list(csv.DictReader(io.StringIO(table(capsys, *arguments, "--format", "csv"))))
+
+
+def test_a_table_has_each_arms_numbers_in_percent(capsys):
+    summary = run("one")
+    run("two", name=ODD, evaluator=lambda attempt: False)
+    retry, reflexion, blind, _ = rows(capsys, "one", "two")
+    (comparison,) = summary["comparisons"]
+    assert (retry["solved"], retry["difference"], retry["oracle"], blind["oracle"]) == ("8.3", "", "yes", "no")
+    assert [float(reflexion[name]) for name in ("difference", "difference_low", "difference_high")] == pytest.approx(
+        [100 * each for each in (comparison["difference"], *comparison["interval"])], abs=0.05
+    )
+    assert int(reflexion["tokens"]) == summary["arms"]["reflexion"]["cost"]["tokens"] and blind["model"] == f"'{ODD}"
+    lines = table(capsys, "one", "two").splitlines()
+    assert len(lines) == 6 and len({line.replace("\\|", "").count("|") for line in lines}) == 1
+    assert "| 91.7 (64.6 to 98.5) | retry | +83.3 (" in lines[3] and "<b>" not in lines[4]
+
+
+def test_the_latex_compiles(capsys, need):
+    need(shutil.which("pdflatex"), "needs pdflatex")
+    run("one", name=ODD)
+    run("[two]", name=ODD, arms="reflexion,retry,placebo")
+    text = table(capsys, "one", "[two]", "--format", "latex")
+    Path("paper.tex").write_text(f"\\documentclass{{article}}\\begin{{document}}\n{text}\\end{{document}}", "utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True)
+    assert done.returncode == 0, done.stdout[-800:]
+    assert text.count("\\\\\n") == 6
+
+
+def test_two_runs_are_paired_task_by_task(capsys):
+    run("weak", arms="retry")
+    run("strong", lambda messages: "wrong" if "Task 0" in messages[-1]["content"] else "right", arms="retry")
+    strong, weak = rows(capsys, "strong", "--against", "weak")
+    assert (strong["baseline"], strong["difference"], strong["conclusion"]) == ("retry of weak", "83.3", "better")
+    assert float(strong["p"]) == pytest.approx(2 * 13 / 2**12, rel=0.02) and weak["difference"] == ""
+
+
+def test_runs_that_differ_in_more_than_the_model_say_so_or_are_refused(capsys):
+    run("one")
+    run("longer", trials=3, tasks=8)
+    run("other", env=TaskEnv([f"Another {n}" for n in range(12)], lambda task, answer: False))
+    assert main(["table", "longer", "--against", "one"]) == 0
+    said = capsys.readouterr().err
+    assert "the 8 tasks that both have" in said and "trials is 3 in longer and 2 in one" in said
+    assert main(["table", "other", "--against", "one"]) == 2 and "cannot be paired" in capsys.readouterr().err
+
+
+def test_an_invalid_comparison_is_marked_in_the_table(capsys):
+    run("cold", retry_temperature=0)
+    assert [(row["conclusion"], row["warnings"]) for row in rows(capsys, "cold")][1] == ("invalid", "control-repeats")
+
+
+SUITE = """
+models = ["small", {model = "large", price = "10,10"}]
+arms = ["retry", "reflexion"]
+trials = 2
+price = "1,1"
+workers = 1
+envs = ["tests.experiments.quiz:quiz", {env = "ReflexionHotpotCoT-v0", data = "mine.json", trials = 1}]
+"""
+
+
+@pytest.fixture
+def suite(endpoint):
+    endpoint.respond = lambda body: reply(learner(body["messages"]), usage=(90, 10))
+    Path("plans").mkdir()
+    Path("plans/mine.json").write_text(json.dumps([{"question": "Who?", "answer": "Ann"}]))
+
+    def play(*options, text=SUITE):
+        Path("plans/suite.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+        return main(["suite", "plans/suite.toml", "--out", "out", *options])
+
+    return play
+
+
+def test_a_suite_keeps_to_one_budget_and_resumes(suite, endpoint):
+    assert suite("--budget", "1700tokens") == 1 and len(endpoint.requests) == 17
+    assert " of 4 " in Path("out/table.md").read_text()
+    assert suite("--budget", "1700tokens") == 1 and len(endpoint.requests) == 17
+    assert suite("--budget", "$0.0063") == 1 and len(endpoint.requests) == 18
+    assert suite() == 0 and len(endpoint.requests) == 2 * (13 + 1)
+    written = list(csv.DictReader(Path("out/table.csv").read_text().splitlines()))
+    assert [(row["env"], row["model"]) for row in written[::2]] == [
+        (env, model) for env in ("quiz", "HotpotCoT (mine.json)") for model in ("small", "large")
+    ]
+    assert Path("out/table.tex").read_text().startswith("\\begin{tabular}")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("trials = 2", "trails = 2", "Did you mean 'trials'"),
+        ("trials = 1", 'trials = "one"', "whole number"),
+        ("mine.json", "gone.json", "no file or folder"),
+        ("HotpotCoT-v0", "HotpotCot-v0", "Did you mean 'ReflexionHotpotCoT-v0'"),
+        ('"reflexion"]', '"reflection"]', "Did you mean 'reflexion'"),
+        ('{model = "large", price = "10,10"}', '"small"', "the same run"),
+        ('price = "1,1"', 'budget = "1usd"', "price is unknown"),
+        ("workers = 1", "workers 1", "line 6"),
+    ],
+)
+def test_a_mistake_anywhere_is_named_before_anything_is_paid(suite, endpoint, capsys, old, new, message):
+    assert suite(text=SUITE.replace(old, new)) == 2
+    assert message in capsys.readouterr().err and not endpoint.requests
+
+
+def test_the_papers_experiments_are_suites():
+    cells = read_grid("paper", {"models": ["any"]}).cells
+    assert [(cell.env, cell.options["trials"]) for cell in cells] == [(e.env, e.trials) for e in EXPERIMENTS.values()]
+    assert read_grid("humaneval", {"models": ["any"]}).cells[0] in cells
