@@ -253,6 +253,11 @@ def test_a_learner_that_returns_is_told_to_yield():
         learned(lambda training: None, "out")
 
 
+def test_a_playbook_of_unknown_origin_says_that_it_is_unchecked():
+    with pytest.warns(UserWarning, match="does not say what it was learned on"):
+        compared(playbook=Playbook((Lesson("Mine."),)), trials=1)
+
+
 def test_an_empty_playbook_tests_nothing():
     summary = compared(playbook=Playbook(), trials=1)
     assert summary["comparisons"][0]["conclusion"] == "invalid" and "is empty" in summary["warnings"][0]["text"]

@@ -39,7 +39,9 @@ def compared(results: Results) -> dict[str, Any]:
         "test": "anytime-valid" if is_sequential(results) else "one look",
         "stopped_early": bool(results.unfinished) and is_decided(results, comparisons),
     }
-    if with_playbook := [pair for pair in pairs if pair[0] in results.settings.playbooks]:
+    # Under an equal budget, a run's last trial stands for several of retry's.
+    has_trial_1 = results.settings.trials > 1 or not results.settings.equal_budget
+    if has_trial_1 and (with_playbook := [pair for pair in pairs if pair[0] in results.settings.playbooks]):
         at_once = differences(results, with_playbook, lambda score: score.solved, graded=False, trial=1)
         summary["comparisons_at_trial_1"] = [
             _comparison(results, pair, each, len(at_once))

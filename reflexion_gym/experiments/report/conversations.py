@@ -82,7 +82,7 @@ def _without(content: Any, injected: str) -> Any:
 
 
 def _function(function: Message) -> dict[str, Any]:
-    arguments = function.get("arguments") or {}
+    arguments: Any = function.get("arguments") or {}
     with contextlib.suppress(TypeError, ValueError):  # The model wrote no JSON, and the tool will have said so.
         arguments = json.loads(arguments)
     return {"name": function["name"], "arguments": arguments}

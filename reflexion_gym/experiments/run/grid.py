@@ -81,7 +81,7 @@ def _preset(name: str) -> dict[str, Any]:
 
 
 def _entries(listed: object, kind: str) -> list[dict[str, Any]]:
-    entries = [
+    entries: list[Any] = [
         {kind: each} if isinstance(each, str) else each for each in (listed if isinstance(listed, list) else [listed])
     ]
     for entry in entries:

@@ -1,6 +1,7 @@
 """`--playbook`: an arm for each, on tasks that it was not learned on."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,11 @@ def check_unseen(plan: Plan, playbooks: Mapping[str, Playbook]) -> None:
         }
     for name, playbook in playbooks.items():
         learned_on = playbook.learned_on
+        if playbook.lessons and not learned_on.get("fingerprints"):
+            warnings.warn(
+                f"The playbook of {name} does not say what it was learned on, so it may hold these tasks' answers.",
+                stacklevel=3,
+            )
         known = set(map(str, learned_on.get("fingerprints", ())))
         # A bare number is a row's place in its file, and says nothing of another file. Nor does a seed.
         ids = {each for each in map(str, learned_on.get("ids", ())) if not each.removeprefix(SEEDED).isdigit()}
