@@ -1,7 +1,7 @@
 """Sets up a virtual environment in `.venv`, then runs one of:
 
 python3 run.py demo [compare options]    watch the local model learn a hidden rule, against plain retries
-python3 run.py test [pytest options]     ruff, mypy and the tests
+python3 run.py test [pytest options]     ruff, mypy, the manual's site and the tests
 python3 run.py install                   only what the tests need
 """
 
@@ -58,6 +58,7 @@ def main(command: str = "", *options: str) -> None:
         run("ruff", "check", ".")
         run("ruff", "format", "--check", ".")
         run("mypy")
+        run("mkdocs", "build", "--strict")
         run("pytest", "--numprocesses=2", "--dist=worksteal", *options)
     else:
         sys.exit(__doc__)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import reflexion_gym
 from reflexion_gym import LocalModel, OpenAIModel
 from reflexion_gym.cli import main
 from reflexion_gym.core import extras
@@ -17,13 +18,14 @@ from reflexion_gym.models import embeddings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture
 def offline(rustc, endpoint, monkeypatch, tmp_path):
     monkeypatch.setattr(embeddings, "_local", lambda texts: [[1.0] * 8] * len(texts))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("sys.stdin", io.StringIO("look\n"))
     monkeypatch.setattr(extras, "require", lambda *modules: None)
     monkeypatch.setattr(LocalModel, "complete", lambda self, *a, **k: OpenAIModel("local").complete(*a, **k))
@@ -39,11 +41,14 @@ def offline(rustc, endpoint, monkeypatch, tmp_path):
 )
 def test_the_examples_run(page, offline, need):
     need(page.name != "memory.md" or importlib.util.find_spec("sqlite_vec"), "needs the memory extra")
-    for language, code in BLOCK.findall(page.read_text("utf-8")):
+    for language, file, code in BLOCK.findall(page.read_text("utf-8")):
         if "reflexion-gym serve" in code or "GenericEnvClient" in code:
             continue  # A server does not return. tests/integrations runs it, with the manual's client.
+        if file:
+            Path(file).write_text(code, "utf-8")
         if language == "python":
             exec(compile(code, page.name, "exec"), {"__name__": "example"})
+        if language != "sh":
             continue
         for line in code.replace("\\\n", " ").splitlines():
             program, *arguments = shlex.split(line, comments=True) or [""]
@@ -52,7 +57,17 @@ def test_the_examples_run(page, offline, need):
                 assert main([*arguments, *few]) == 0, line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_readme_links_lead_somewhere():
+    """Building the site checks those of the other pages."""
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)", (ROOT / "README.md").read_text("utf-8")):
+        assert (ROOT / path).exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (ROOT / path).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], path
+
+
+def test_the_api_page_has_every_public_name_and_env():
+    listed = set(re.findall(r"^::: (.*)", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE))
+    names = {f"reflexion_gym.{name}" for name in reflexion_gym.__all__}
+    envs = {entry_point.replace(":", ".") for entry_point in ENTRY_POINTS.values()}
+    assert (names | envs) - listed == set()

@@ -14,7 +14,13 @@ _PROMPTS = {"wiki": "cot_hotpot", "question": "cot_hotpot"}
 
 
 class CoTAgent:
-    """Answers in one model call. The reasoning reaches the evaluator and the reflector, but not the env."""
+    """Answers in one model call. The reasoning reaches the evaluator and the reflector, but not the env.
+
+    Arguments:
+        model: A model or its name.
+        prompts: A folder of files that replace the built-in prompts of the same names.
+        sampling: Goes to every call.
+    """
 
     def __init__(self, model: Model | str = "local", *, prompts: PromptFolder = None, **sampling: Any) -> None:
         self._model = as_model(model)

@@ -20,6 +20,8 @@ class ReActAgent:
     prefix cache hits on every step.
 
     Arguments:
+        model: A model or its name.
+        prompts: A folder of files that replace the built-in prompts of the same names.
         show_admissible: Lists `info["admissible_commands"]` after each observation. The paper does not.
         sampling: Goes to every call.
     """

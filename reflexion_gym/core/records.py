@@ -50,7 +50,13 @@ class Reply(str):
 
 @dataclass(frozen=True)
 class Verdict:
-    """An evaluator's judgement of one attempt."""
+    """An evaluator's judgement of one attempt.
+
+    Attributes:
+        passed: Whether the attempt will do, so that the task is not tried again.
+        score: How good it is, usually from 0 to 1.
+        feedback: What was wrong with it. The reflector reads this, so it must not hold the right answer.
+    """
 
     passed: bool
     score: float = 0.0

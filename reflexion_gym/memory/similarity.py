@@ -21,7 +21,9 @@ class SimilarityMemory:
     Arguments:
         database: As for `SQLMemory`, with which it can share one.
         embedder: `"local"`, an embedding model at the endpoint, or a function from texts to vectors.
-        count, max_tokens: Limits on the lessons from other tasks.
+        size: How many of this task's own latest lessons are recalled.
+        count: The most lessons to recall from other tasks.
+        max_tokens: The most tokens that those may have together.
         min_similarity: The least cosine between their task and this one.
         own: Also recalls what this very task learned in other runs. That can give its answer away.
         frozen: Reads, and never writes a lesson or a count.

@@ -69,6 +69,7 @@ def solve(
     '7'
 
     Arguments:
+        task: The prompt of the first attempt. Later ones have the lessons in front of it.
         agent: A function from a prompt to an answer.
         evaluator: A function from an `Attempt` to a bool, a score or a `Verdict`. By default, `LLMJudge(model)`.
         model: Writes the lessons.

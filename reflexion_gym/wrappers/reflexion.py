@@ -44,6 +44,7 @@ class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstruc
     ['9 is not prime.']
 
     Arguments:
+        env: Any Gymnasium env whose observations and actions are texts.
         reflector: A model or its name, a function `(attempt) -> str`, or `None` for no reflection.
         evaluator: `(attempt) -> Verdict | bool`, or a score that passes at the env's `pass_at`.
             By default, the env's own judgement.

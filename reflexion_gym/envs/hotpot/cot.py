@@ -30,7 +30,8 @@ class HotpotCoTEnv(TextEnv[Question]):
         Terminated by any action.
 
     Arguments:
-        split, data: As for `ReflexionHotpot-v0`.
+        split: As for `ReflexionHotpot-v0`.
+        data: A file or a `datasets.Dataset` of questions.
         context: `none`, the supporting paragraphs (`gold`), or all ten (`distractor`).
     """
 

@@ -75,8 +75,57 @@ def compare(
 ) -> dict[str, Any]:
     """Play every arm on the same tasks, print the result, and return what `summary.json` holds.
 
-    The arguments are those of `reflexion-gym compare`, described in docs/compare.md. `env`, `model`, `agent`,
-    `evaluator` and `arms` take objects as well as names. Calling it again with the same arguments resumes the run.
+    Calling it again with the same arguments resumes the run. The arguments are the options of `reflexion-gym compare`,
+    which docs/compare.md describes at length.
+
+    Arguments:
+        env: An env's id, an env, a function that makes one, or the `module:name` of such a function.
+        split: Which of the env's named sets of tasks to play.
+        data: Your own file of tasks for the env, instead of a split.
+        model: The agent's model, or its name. It also fills every role that is given no model of its own.
+        reflector_model: The model that writes the lessons.
+        evaluator_model: The model that the evaluator is given.
+        agent: A built-in agent's name, or a function `(model) -> agent`, which is called for each trial. By default,
+            the one that the env declares.
+        arms: The methods to compare: a list of names, or a dict from your own names to methods or their names.
+        trials: How many attempts a task gets. By default, as many as the env declares.
+        tasks: Plays only the first so many tasks of a fixed shuffle.
+        seed: Seeds the sampling. It does not change which tasks are played.
+        repeats: Plays each task under this many seeds.
+        evaluator: What decides whether to try again: a built-in one's name, a function of the attempt, or a class or
+            a function of the `model` that makes one. By default, the one that the env declares.
+        temperature: For trial 1, for reflection, and for evaluators that set none.
+        retry_temperature: For the agent in later trials.
+        env_args: Further arguments for the env.
+        model_args: Sampling parameters for every call, such as `max_tokens`.
+        agent_args: Further arguments for the agent.
+        evaluator_args: Further arguments for the evaluator.
+        prompts: A folder of files that replace the built-in prompts of the same names.
+        workers: How many model calls may be in flight. By default 8 for a hosted model given by name, else 1.
+        budget: The most that the run folder may spend in all, such as `"5usd"` or `"2Mtokens"`.
+        price: The dollars per million input and output tokens, as `"IN,OUT"`. By default, the provider's prices.
+        reflector_price: The same for `reflector_model`.
+        evaluator_price: The same for `evaluator_model`.
+        grader: A model that also grades the answers by meaning, after the run.
+        grader_price: Its price, given like `price`.
+        max_steps: Ends an attempt after this many steps. By default 200, unless the env has a limit of its own.
+        task_timeout: Gives up on a task whose arms together take longer than this many seconds.
+        stop_when_decided: Begins no more tasks once the comparisons are decided.
+        equal_budget: Gives `retry` further trials, until it has spent what the dearest arm did.
+        dry_run: Plays only the first five tasks, and returns the likely cost of the whole run under `estimate`.
+        playbook: A playbook or its folder, a list of those, or a dict of them by name. Each adds an arm.
+        learn: A memory's database, to which the run's lessons are added when it ends.
+        recall: A memory's database, which the added arm `recall` reads.
+        recall_args: Arguments for that `SimilarityMemory`, such as `count`.
+        ray: The address of a Ray cluster to play on, or `"auto"`.
+        allow_code_change: Resumes although your code has changed. The results then say so.
+        out: The run folder. By default, one under `runs/` that is named after the settings.
+        show_trials: Prints each trial's lesson, answer and feedback as it ends.
+        report: Also writes `report.html` when the run ends.
+        quiet: Prints no progress and no result.
+
+    Returns:
+        The summary, with the `verdict`, the `warnings`, the scores and costs of the `arms`, and their `comparisons`.
     """
     arguments = locals()
     options = Options(**{name: arguments[name] for name in NAMES})

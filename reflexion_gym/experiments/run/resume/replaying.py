@@ -41,6 +41,16 @@ def replay(
 
     The arguments are for parts that were given as objects, and for data that has moved. The folder is not changed.
     For a run of `learn`, it returns the `learner`, the `playbook` and what was `spent`.
+
+    Arguments:
+        folder: The run folder.
+        env: The env, if the run was given an object.
+        data: Where the run's data is now.
+        agent: The function that makes the agent, if the run was given an object.
+        evaluator: The evaluator, if the run was given an object.
+        arms: The arms, if any method was given as an object.
+        learner: The learner, if the run was given an object.
+        quiet: Prints no progress and no result.
     """
     with Store(Path(folder)) as store, tempfile.TemporaryDirectory() as prompts:
         results = read_results(store)

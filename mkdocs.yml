@@ -1,0 +1,84 @@
+site_name: reflexion-gym
+site_dir: build/site
+# Pages are plain files, so the site also opens without a server.
+use_directory_urls: false
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+hooks: [docs/linked_files.py]
+exclude_docs: "*.py*"
+watch: [reflexion_gym]
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate}
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_section_style: list
+            extensions: [docs/fenced_examples.py]
+            filters: ["!^_"]
+            heading_level: 3
+            line_length: 90
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+
+nav:
+  - Start:
+      - Overview: index.md
+      - Tutorial: tutorial.md
+  - How to:
+      - Measure your own agent: own-agent.md
+      - Score your own tasks: grading.md
+      - Add a method: methods.md
+      - Use it in production: production.md
+      - Use it in your own loop: wrapper.md
+      - Learn a playbook: playbooks.md
+      - Train a model: training.md
+      - Make tables and suites: tables.md
+      - Reproduce the paper: paper.md
+      - Extend the library: extending.md
+  - Understand:
+      - Reading a comparison: reading.md
+      - The report: report.md
+      - Our results: results.md
+      - Memory: memory.md
+      - How replies are read: replies.md
+      - The sandbox: sandbox.md
+      - Glossary: glossary.md
+  - Envs:
+      - What all envs share: envs.md
+      - House rules: house-rules.md
+      - HotPotQA: hotpotqa.md
+      - ALFWorld: alfworld.md
+      - Code tasks: code.md
+      - Your own code tasks: pytest.md
+      - LeetCode Hard: leetcode.md
+  - Reference:
+      - The compare command: compare.md
+      - Models: models.md
+      - The local model: local-model.md
+      - Python API: api.md
+      - Development: development.md
