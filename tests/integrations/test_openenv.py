@@ -68,7 +68,8 @@ def test_two_clients_win_a_game_and_a_code_task_side_by_side(client, sandbox):
 
 
 def test_the_manuals_client_runs(server, client):
-    (code,) = [code for _, code in BLOCK.findall((ROOT / "docs/training.md").read_text()) if "GenericEnvClient" in code]
+    blocks = BLOCK.findall((ROOT / "docs/training.md").read_text())
+    (code,) = [code for *_, code in blocks if "GenericEnvClient" in code]
     exec(code.replace("http://127.0.0.1:8000", server.url))
 
 
