@@ -134,6 +134,7 @@ def test_it_fits_a_phone_and_has_a_dark_mode(page, address):
     page.goto(f"{address}#show=fixed")
     expect(page.locator("#task .lesson")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator("td").evaluate_all("all => all.every(cell => cell.getBoundingClientRect().right <= 360)")
     text, back = (page.evaluate(f"getComputedStyle(document.body).{name}") for name in ("color", "backgroundColor"))
     assert min(map(int, re.findall(r"\d+", text))) > 200 > 40 > max(map(int, re.findall(r"\d+", back)))
 

@@ -64,7 +64,7 @@ def test_two_clients_win_a_game_and_a_code_task_side_by_side(client, sandbox):
         won = coder.step({"text": SOLUTION})
     assert [(each.reward, each.done) for each in results] == [(0, False)] * (len(rest) - 1) + [(1, True)]
     assert (won.reward, won.done) == (1, True) and "def " in prompt["text"]
-    assert won.observation.keys() <= {"text", "task_id", "instructions", "admissible_commands", "truncated"}
+    assert {name for name, value in won.observation.items() if value} == {"text", "task_id"}
 
 
 def test_the_manuals_client_runs(server, client):
