@@ -21,6 +21,6 @@ if __name__ == "__main__":
     model, tasks = [*sys.argv[1:], *["local", "paper100"][len(sys.argv) - 1 :]]
     source = {"data": tasks} if "." in tasks else {"split": tasks}
     arms = {"retry": "retry", "reflexion": "reflexion", "second-opinion": second_opinion}
-    options = {"env_args": {"context": "gold"}, "tasks": 10, "trials": 3, "out": "runs/own-method"}
+    options = {"env_args": {"context": "gold"}, "tasks": 10, "trials": 2, "out": "runs/own-method"}
     compare("ReflexionHotpotCoT-v0", **source, model=model, arms=arms, **options)  # Run it again to resume.
     replay("runs/own-method", arms=arms)

@@ -40,7 +40,7 @@ def test_the_papers_figures_stand_only_beside_its_own_settings(data, monkeypatch
         "ReflexionHotpotCoT-v0", env_args={"context": "gold"}, model=model, arms="reflexion", out=tmp_path
     )
     page = report(tmp_path).read_text("utf-8")
-    assert "the paper&#39;s, GPT-3.5" in page and "<td>72.0%</td>" in page
+    assert "the paper&#39;s, GPT-3.5" in page and ">72.0%</td>" in page
     for change in [
         {"env_args": {"context": "distractor"}},
         {"env": "ReflexionHotpot-v0", "env_args": {}},
