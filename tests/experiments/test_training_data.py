@@ -3,6 +3,7 @@ import json
 import pytest
 
 from reflexion_gym import Completion, ScriptedModel, compare, export
+from reflexion_gym.core.notes import Notes
 from reflexion_gym.envs.hotpot.practice import practice_questions
 from tests.experiments.quiz import learner, quiz
 
@@ -53,6 +54,27 @@ def test_no_lesson_gets_through_whatever_the_agent_does_with_it(tmp_path, agent)
     sft, dpo = rows(tmp_path, "sft"), rows(tmp_path, "dpo")
     assert (len(sft), len(dpo)) == (2, 1) and "LESSON" not in json.dumps([sft, dpo])
     assert dpo[0]["prompt"] == [{"role": "user", "content": "Task 1"}]
+
+
+@pytest.mark.parametrize("role", ["system", "tool"])
+@pytest.mark.parametrize("spell", [str, json.dumps])
+@pytest.mark.parametrize("kind", ["reflections", "feedback", "last_attempt"])
+def test_no_note_gets_through_in_a_dump_of_info(tmp_path, role, spell, kind):
+    note = 'LESSON: don\'t say "café".\nSay more.'
+
+    def method(task):
+        yield task.attempt(Notes((kind,), **{kind: (note,) if kind == "reflections" else note}))
+
+    def agent(model):
+        def act(observation, info):
+            dump = {"role": role, "content": spell({kind: info.get(kind)})}
+            return model.complete([dump, {"role": "user", "content": observation}]).text
+
+        return act
+
+    compare(quiz(1), model=ScriptedModel(["right"]), agent=agent, arms={"mine": method}, trials=1, out=tmp_path)
+    (row,) = rows(tmp_path, "sft")
+    assert "LESSON" not in json.dumps(row)
 
 
 def test_the_steps_of_a_long_attempt_survive(tmp_path):

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -30,11 +30,9 @@ def as_asked(trial: Trial, calls: Sequence[tuple[Call, Completion]]) -> Conversa
         return None
     (sent, sampling), reply, injected = chats[-1], calls[-1][1], _injected(trial)
     messages = _for_trl([*sent, {"role": "assistant", "content": reply.text, "tool_calls": reply.tool_calls}], injected)
-    shown = "\n".join(text_of(each["content"]) for each in messages if each["role"] in ("system", "user"))
-    notes = (line.removeprefix("- ") for line in injected.splitlines() if line not in HEADINGS.values())
+    shown = "\n".join(text_of(each["content"]) for each in messages if each["role"] != "assistant")
     asked = "\n".join(text_of(each.get("content")) for each in chats[0][0])
-    lessons = trial.request.notes.reflections if trial.request else filter(None, notes)
-    if injected not in asked or any(each in shown and each not in _task(trial) for each in lessons):
+    if injected not in asked or any(each in shown and each not in _task(trial) for each in _spelled_notes(trial)):
         return None  # The agent reworded the notes, or put them somewhere else too.
     return Conversation(messages[: len(chats[0][0])], messages[len(chats[0][0]) :], list(sampling.get("tools") or ()))
 
@@ -52,6 +50,18 @@ def _injected(trial: Trial) -> str:
         return trial.request.notes.in_front_of("")
     notes, end, _ = trial.observation.partition(END_OF_NOTES)
     return notes + end if end else ""
+
+
+def _spelled_notes(trial: Trial) -> Iterator[str]:
+    """Each note as it is, and as it reads where an agent has printed its `info` or written it as JSON."""
+    if trial.request:
+        given = trial.request.notes
+        notes = [*given.reflections, *(each for each in given.as_info().values() if isinstance(each, str))]
+    else:
+        notes = [line.removeprefix("- ") for line in _injected(trial).splitlines() if line not in HEADINGS.values()]
+    for note in notes:
+        yield note
+        yield from (each[1:-1] for each in (repr(note), json.dumps(note), json.dumps(note, ensure_ascii=False)))
 
 
 def _task(trial: Trial) -> str:
