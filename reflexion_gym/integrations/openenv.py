@@ -47,7 +47,12 @@ class _Session(Environment):  # type: ignore[misc]
     ) -> TextObservation:
         for name in others:  # The library would drop it in silence, and play some other task.
             raise unknown("reset argument", name, ["task_id", "seed", "episode_id"])
-        text = self._rollout.start(None if task_id is None else str(task_id), seed)
+        try:
+            text = self._rollout.start(None if task_id is None else str(task_id), seed)
+        except InputError:  # Such as an unknown task id.
+            raise
+        except Exception as error:
+            raise _without_its_message(error, "reset") from None
         self._state = State(episode_id=episode_id)
         return self._observation(text, instructions=str(self._rollout.info.get("instructions", "")))
 
@@ -57,9 +62,8 @@ class _Session(Environment):  # type: ignore[misc]
         before = self._rollout.reward
         try:
             text = self._rollout.step(action.text)
-        except Exception as error:  # Clients see the message, and it may quote the task's answer.
-            logger.exception("The env raised in a step.")
-            raise ReflexionGymError(f"The env raised {type(error).__name__}. See the server's log.") from None
+        except Exception as error:
+            raise _without_its_message(error, "step") from None
         self._state.step_count += 1
         return self._observation(text, reward=self._rollout.reward - before)
 
@@ -80,6 +84,12 @@ class _Session(Environment):  # type: ignore[misc]
             done=not rollout.running,
             **fields,
         )
+
+
+def _without_its_message(error: Exception, where: str) -> ReflexionGymError:
+    """Clients see the message, and it may quote the task's answer."""
+    logger.error("The env raised in a %s.", where, exc_info=error)
+    return ReflexionGymError(f"The env raised {type(error).__name__}. See the server's log.")
 
 
 def serve(make_env: Callable[[], Env], host: str, port: int, sessions: int, idle_seconds: float) -> None:

@@ -10,6 +10,8 @@ class Several(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         name, _, task_id = options["task_id"].rpartition(" ")
+        if name == "unready":
+            raise KeyError("the answer is SECRET")
         if name == "broken":
             self._env = TaskEnv(["Say it."], lambda task, answer: {}["the answer is SECRET"])
         else:
@@ -22,4 +24,4 @@ class Several(gym.Env):
     @property
     def task_ids(self):
         own = {name: gym.make(f"Reflexion{name}-v0", split="practice").unwrapped for name in ("Alfworld", "HumanEval")}
-        return ["practice/0", "broken 0", *(f"{name} {env.task_ids[0]}" for name, env in own.items())]
+        return ["practice/0", "broken 0", *(f"{name} {env.task_ids[0]}" for name, env in own.items()), "unready 0"]

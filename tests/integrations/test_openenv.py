@@ -52,7 +52,7 @@ def exchange(connection, kind, **data):
 
 
 def test_two_clients_win_a_game_and_a_code_task_side_by_side(client, sandbox):
-    game_id, code_id = Several().task_ids[2:]
+    game_id, code_id = Several().task_ids[2:4]
     game = gym.make("ReflexionAlfworld-v0", split="practice").unwrapped
     game.reset(options={"task_id": game_id.split()[1]})
     first, *rest = game.expert_commands()
@@ -80,6 +80,9 @@ def test_errors_name_the_fix_and_quote_no_answer(socket):
         exchange(connection, "reset", task_id="broken 0")
         said = json.dumps([exchange(connection, "step", text="x"), exchange(connection, "state")])
         assert "KeyError" in said and "SECRET" not in said
+        said = json.dumps(exchange(connection, "reset", task_id="unready 0"))
+        assert "KeyError" in said and "SECRET" not in said
+        assert exchange(connection, "reset", task_id="no such task")["type"] == "error"
 
 
 def test_it_listens_on_loopback_and_has_no_other_way_in(server, socket):
