@@ -81,6 +81,33 @@ def test_runs_that_differ_in_more_than_the_model_say_so_or_are_refused(capsys):
     assert main(["table", "other", "--against", "one"]) == 2 and "cannot be paired" in capsys.readouterr().err
 
 
+def test_a_pairing_says_how_many_tasks_it_rests_on(capsys):
+    def breaks(attempt):
+        return 1 / (attempt.info["task_id"] not in "0123") > 1
+
+    run("a/run", lambda messages: "right", arms="retry", repeats=2)
+    run("b/run", arms="retry", evaluator=breaks)
+    assert main(["table", "a/run", "--against", "b/run"]) == 0
+    out, err = capsys.readouterr()
+    assert "| a/run |" in out and "| 12 | 100.0 (" in out and "| retry of b/run | 8 | +100.0 (" in out
+    assert "the first 1 of their seeds" in err and "could change how they compare" in err
+
+
+def test_retries_under_an_equal_budget_are_not_shown_as_fewer(capsys):
+    run("plain")
+    run("equal", equal_budget=True)
+    assert [row["trials"] for row in rows(capsys, "equal", "plain")] == ["2+", "2", "2", "2"]
+    assert main(["table", "equal", "--against", "plain"]) == 0 and "equal_budget is True" in capsys.readouterr().err
+
+
+def test_a_run_with_no_finished_task_has_no_difference_and_is_not_free(capsys):
+    run("done", price="0.001,0.001")
+    run("begun", env=quiz(12), evaluator=lambda attempt: 1 / 0)
+    for arguments in (["begun"], ["begun", "--against", "done"]):
+        assert {row["difference"] for row in rows(capsys, *arguments)} == {""}
+    assert "| \\<0.0001 |" in table(capsys, "done")
+
+
 def test_an_invalid_comparison_is_marked_in_the_table(capsys):
     run("cold", retry_temperature=0)
     assert [(row["conclusion"], row["warnings"]) for row in rows(capsys, "cold")][1] == ("invalid", "control-repeats")
@@ -132,12 +159,34 @@ def test_a_suite_keeps_to_one_budget_and_resumes(suite, endpoint):
         ('"reflexion"]', '"reflection"]', "Did you mean 'reflexion'"),
         ('{model = "large", price = "10,10"}', '"small"', "the same run"),
         ('price = "1,1"', 'budget = "1usd"', "price is unknown"),
+        ('data = "mine.json"', 'split = "pratice"', "Did you mean 'practice'"),
+        ("trials = 1", "repeats = 0", "whole number"),
+        ("trials = 1", 'prompts = "gone"', "no prompt files"),
+        ("trials = 1", 'playbook = "gone"', "no playbook"),
+        ("trials = 1", 'equal_budget = "false"', "true or false"),
+        ("trials = 1", "equal_budget = true, stop_when_decided = true", "Leave out one"),
         ("workers = 1", "workers 1", "line 6"),
     ],
 )
 def test_a_mistake_anywhere_is_named_before_anything_is_paid(suite, endpoint, capsys, old, new, message):
     assert suite(text=SUITE.replace(old, new)) == 2
     assert message in capsys.readouterr().err and not endpoint.requests
+
+
+def test_the_same_run_spelled_otherwise_keeps_its_folder():
+    def folder(text):
+        Path("suite.toml").write_text(f'envs = ["ReflexionMBPP-v0"]\n{text}')
+        return read_grid("suite.toml", {}).cells[0].name
+
+    first = folder('data = "a.json"\nretry_temperature = 1\nmodel_args = {top_p = 0.5, max_tokens = 9}')
+    again = 'data = "./a.json"\nretry_temperature = 1.0\nmodel_args = {max_tokens = 9, top_p = 0.5}\nenv_args = {}\n'
+    assert first == folder(again + "seed = 0\ntemperature = 0") != folder(again + "seed = 1")
+
+
+def test_an_entry_adds_to_the_arguments_at_the_top():
+    top = 'envs = ["ReflexionMBPP-v0"]\nmodel_args = {max_tokens = 9, top_p = 1}\n'
+    Path("suite.toml").write_text(top + 'models = [{model = "small", model_args = {top_p = 0.5}}]')
+    assert read_grid("suite.toml", {}).cells[0].options["model_args"] == {"max_tokens": 9, "top_p": 0.5}
 
 
 def test_the_papers_experiments_are_suites():

@@ -21,15 +21,23 @@ def against(folder: Path, baseline: Path) -> dict[str, tuple[str, Difference]]:
         names = dict.fromkeys(ours.settings.arms, *theirs.settings.arms)
     if not names:
         raise InputError(f"{folder} and {baseline} have no arm of the same name. Add one to either run with --arms.")
-    for name in ("trials", "oracle", "evaluator"):
+    for name in ("trials", "oracle", "evaluator", "equal_budget"):
         if (mine := getattr(ours.settings, name)) != (yours := getattr(theirs.settings, name)):
             warnings.warn(
                 f"{name} is {mine} in {folder} and {yours} in {baseline}, so that is compared too.", stacklevel=2
             )
+    if len(counts := {len(ours.settings.seeds), len(theirs.settings.seeds)}) > 1:
+        warnings.warn(f"{folder} and {baseline} are paired on the first {min(counts)} of their seeds.", stacklevel=2)
     pairs = {arm: (f"ours:{arm}", f"theirs:{base}") for arm, base in names.items()}
     found = differences(_together(ours, theirs, tasks), list(pairs.values()), lambda score: score.solved, graded=False)
     if nothing_was_answered(ours) or nothing_was_answered(theirs):
         found = {pair: replace(each, conclusion="invalid") for pair, each in found.items()}
+    if any(each.could_flip for each in found.values()):
+        warnings.warn(
+            f"Tasks that raised an error in {folder} or {baseline} could change how they compare, so that is "
+            "undecided. Fix the error, and resume the run.",
+            stacklevel=2,
+        )
     return {arm: (names[arm], found[pair]) for arm, pair in pairs.items()}
 
 

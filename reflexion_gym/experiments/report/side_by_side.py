@@ -19,7 +19,7 @@ from reflexion_gym.experiments.report.terms import env_name, split_name
 from reflexion_gym.experiments.store.store import Store
 
 Row = dict[str, Any]
-_DIFFERENCE = ("baseline", "difference", "difference_low", "difference_high", "p", "conclusion")
+_DIFFERENCE = ("baseline", "difference", "difference_low", "difference_high", "p", "conclusion", "paired")
 
 
 def table(folders: Iterable[Path], format: str = "markdown", against: Path | None = None) -> str:
@@ -28,30 +28,33 @@ def table(folders: Iterable[Path], format: str = "markdown", against: Path | Non
     folders = list({each.resolve(): each for each in [*folders, *([against] if against else [])]}.values())
     if against and len(folders) == 1:
         raise InputError("--against needs another run than itself. Give the two that you want to pair.")
-    return FORMATS[format]([row for folder in folders for row in _rows(folder, against)])
+    short = [each.resolve().name for each in folders]
+    names = {each: name if short.count(name) == 1 else str(each) for each, name in zip(folders, short, strict=True)}
+    return FORMATS[format]([row for folder in folders for row in _rows(folder, against, names)])
 
 
-def _rows(folder: Path, against: Path | None) -> Iterator[Row]:
+def _rows(folder: Path, against: Path | None, names: Mapping[Path, str]) -> Iterator[Row]:
     with Store(folder) as store:
-        if store.settings().learner:
+        if (settings := store.settings()).learner:
             raise InputError(f"{folder} holds a playbook, not a comparison. Leave it out.")
         summary = summarise(read_results(store))
     for each in summary["warnings"]:
         warnings.warn(f"{folder} ({each['code']}): {each['text']}", stacklevel=3)
-    compared = _own_differences(summary) if against is None else _paired_differences(folder, against)
+    compared = _own_differences(summary) if against is None else _paired_differences(folder, against, names[against])
+    plays_on = settings.arm_that_plays("retry") if settings.equal_budget else None
     details = [split_name(summary)] * (summary["split"] != "custom") + [
         f"{k}={v}" for k, v in summary["env_args"].items()
     ]
     for name, arm in summary["arms"].items():
         share = [arm["pass_at_1"], *arm["interval_by_trial"][-1]] if arm["tasks"] else [None] * 3
         yield {
-            "run": folder.resolve().name,
+            "run": names[folder],
             "env": env_name(summary) + f" ({', '.join(details)})" * bool(details),
             "model": summary["model"],
             "arm": name,
             "tasks": arm["tasks"],
             "planned": arm["tasks"] if summary["stopped_early"] else len(summary["task_ids"]),
-            "trials": summary["trials"],
+            "trials": f"{settings.trials}+" if name == plays_on else settings.trials,
             "oracle": "yes" if summary["oracle"] and arm["judged"] else "no",
             **dict(zip(("solved", "solved_low", "solved_high"), map(_percent, share), strict=True)),
             "mean_score": _percent(arm["mean_score_by_trial"][-1]) if summary["graded"] else None,
@@ -69,25 +72,33 @@ def _own_differences(summary: Mapping[str, Any]) -> dict[str, Row]:
             each["baseline"], [each["difference"], *each["interval"]], each["p_holm"], each["conclusion"]
         )
         for each in reversed(summary["comparisons"])
+        if summary["arms"][each["arm"]]["tasks"]
     }
 
 
-def _paired_differences(folder: Path, against: Path) -> dict[str, Row]:
+def _paired_differences(folder: Path, against: Path, name: str) -> dict[str, Row]:
     found = {} if folder.samefile(against) else across.against(folder, against)
     return {
         arm: _difference(
-            f"{base} of {against.resolve().name}", [each.mean, *each.interval], each.p_holm, each.conclusion
+            f"{base} of {name}", [each.mean, *each.interval], each.p_holm, each.conclusion, len(each.by_task)
         )
         for arm, (base, each) in found.items()
+        if each.by_task
     }
 
 
-def _difference(baseline: str, shares: Sequence[float], p: float, conclusion: str) -> Row:
-    return dict(zip(_DIFFERENCE, [baseline, *map(_percent, shares), float(f"{p:.2g}"), conclusion], strict=True))
+def _difference(baseline: str, shares: Sequence[float], p: float, conclusion: str, paired: int | None = None) -> Row:
+    return dict(
+        zip(_DIFFERENCE, [baseline, *map(_percent, shares), float(f"{p:.2g}"), conclusion, paired], strict=True)
+    )
 
 
 def _percent(share: float | None) -> float | None:
     return None if share is None else round(100 * share, 1) + 0.0
+
+
+def _dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else "<0.0001" if 0 < amount < 0.0001 else f"{amount:,.4f}"
 
 
 def _for_reading(rows: Sequence[Row]) -> list[list[str]]:
@@ -104,11 +115,12 @@ def _for_reading(rows: Sequence[Row]) -> list[list[str]]:
         "Solved, % (95% CI)": shown("{solved:.1f} ({solved_low:.1f} to {solved_high:.1f})", "solved"),
         "Mean score, %": shown("{mean_score:.1f}", "mean_score"),
         "Against": shown("{baseline}", "baseline"),
+        "Paired tasks": shown("{paired:,}", "paired"),
         "Difference (95% CI)": shown("{difference:+.1f} ({difference_low:+.1f} to {difference_high:+.1f})", "baseline"),
         "p": shown("{p:.2g}", "p"),
         "Conclusion": shown("{conclusion}", "conclusion"),
         "Tokens": shown("{tokens:,}", "tokens", "unknown"),
-        "Dollars": shown("{dollars:,.4f}", "dollars", "unknown"),
+        "Dollars": lambda row: _dollars(row["dollars"]),
         "Warnings": shown("{warnings}", "warnings"),
     }
     cells = [[name, *(printable(" ".join(cell(row).split())) for row in rows)] for name, cell in columns.items()]

@@ -129,12 +129,7 @@ def compare(
     """
     arguments = locals()
     options = Options(**{name: arguments[name] for name in NAMES})
-    check_count("repeats", repeats)
-    if stop_when_decided and equal_budget:
-        raise InputError(
-            "--equal-budget adds its retries at the end, so nothing is decided before then. Leave out one of "
-            "--equal-budget and --stop-when-decided."
-        )
+    check_extent(repeats, stop_when_decided, equal_budget)
     models, named = options.models(grader, grader_price), playbooks.named(playbook)
     sources = options.sources(env, playbooks.with_arms(transfer.with_recall_arm(named_arms(arms), recall), named))
     memory = transfer.open_recall(recall, recall_args or {}, learn)
@@ -177,6 +172,15 @@ def compare(
     if report:
         _report(found.folder, quiet)
     return summary
+
+
+def check_extent(repeats: int, stop_when_decided: bool, equal_budget: bool) -> None:
+    check_count("repeats", repeats)
+    if stop_when_decided and equal_budget:
+        raise InputError(
+            "--equal-budget adds its retries at the end, so nothing is decided before then. Leave out one of "
+            "--equal-budget and --stop-when-decided."
+        )
 
 
 def _dry_run(run: Run) -> dict[str, Any]:

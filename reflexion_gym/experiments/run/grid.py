@@ -1,6 +1,7 @@
 """A suite's file: a grid of envs and models, each cell of which is one comparison."""
 
 import inspect
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,13 +16,15 @@ from reflexion_gym.experiments.run.comparison import compare
 from reflexion_gym.experiments.store.records import digest
 
 PRESETS = ("paper", *EXPERIMENTS)
-_OPTIONS = sorted(inspect.signature(compare).parameters.keys() - {"env", "model", "out", "budget", "quiet", "dry_run"})
+_DEFAULTS = {name: each.default for name, each in inspect.signature(compare).parameters.items()}
+_OPTIONS = sorted(_DEFAULTS.keys() - {"env", "model", "out", "budget", "quiet", "dry_run"})
 _OF_THE_SAME_RUN = {
     *("arms", "trials", "tasks", "repeats", "workers", "task_timeout", "ray", "allow_code_change", "playbook"),
     *("stop_when_decided", "equal_budget", "grader", "show_trials", "report", "learn", "recall", "recall_args"),
     *("price", "reflector_price", "evaluator_price", "grader_price"),
 }
 """A change to one of these goes on with a run. Any other starts a new one."""
+_PATHS = {"data", "prompts"}
 _MOST_CELLS = 1000
 _LARGEST_FILE = 1_000_000
 
@@ -94,6 +97,9 @@ def _entries(listed: object, kind: str) -> list[dict[str, Any]]:
 def _check_names(entry: Mapping[str, Any], known: list[str], kind: str) -> None:
     for name in entry.keys() - set(known):
         raise unknown(kind, name, known)
+    for name, value in entry.items():
+        if isinstance(_DEFAULTS.get(name), bool) and not isinstance(value, bool):
+            raise InputError(f"{name} must be true or false, with no quotation marks, not {value!r:.80}.")
 
 
 def _merged(shared: Mapping[str, Any], env: Mapping[str, Any], model: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,15 +107,35 @@ def _merged(shared: Mapping[str, Any], env: Mapping[str, Any], model: Mapping[st
         re.sub(r"[^\w.]+", "-", str(each.get("name", each[kind])))[:50]
         for kind, each in (("env", env), ("model", model))
     ]
-    return {**shared, **env, **model, "name": "--".join(names)}
+    merged: dict[str, Any] = {}
+    for name, value in [*shared.items(), *env.items(), *model.items()]:
+        adds = name.endswith("_args") and isinstance(value, dict) and isinstance(merged.get(name), dict)
+        merged[name] = merged[name] | value if adds else value
+    return merged | {"name": "--".join(names)}
+
+
+def _identity(options: Mapping[str, Any]) -> str:
+    """The same however a run is spelled, or it would be paid for again in another folder."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, dict):
+            return {name: plain(value[name]) for name in sorted(value)}
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    fixed = {
+        name: os.path.normpath(str(value)) if name in _PATHS else value
+        for name, value in options.items()
+        if name not in _OF_THE_SAME_RUN and (name == "model" or value not in ({}, _DEFAULTS.get(name)))
+    }
+    return digest(plain(fixed))[:6]
 
 
 def _cell(options: dict[str, Any], overrides: Mapping[str, Any], beside: Path) -> Cell:
     """Paths in the file are relative to the file."""
-    fixed = {name: value for name, value in sorted({**options, **overrides}.items()) if name not in _OF_THE_SAME_RUN}
-    for name in {"data", "prompts"} & options.keys():
+    identity = _identity({**options, **overrides})
+    for name in _PATHS & options.keys():
         options[name] = str(beside / Path(str(options[name])).expanduser())
     options |= overrides
     if "data" in overrides:
         options.pop("split", None)
-    return Cell(f"{options.pop('name').strip('.')}-{digest(fixed)[:6]}", options.pop("env"), options)
+    return Cell(f"{options.pop('name').strip('.')}-{identity}", options.pop("env"), options)

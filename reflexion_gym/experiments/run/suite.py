@@ -8,11 +8,13 @@ from reflexion_gym.core.cache import replacing
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.core.terminal import say
 from reflexion_gym.experiments.report.side_by_side import table
+from reflexion_gym.experiments.run import playbooks
 from reflexion_gym.experiments.run.budget import Budget
-from reflexion_gym.experiments.run.comparison import compare
+from reflexion_gym.experiments.run.comparison import check_extent, compare
 from reflexion_gym.experiments.run.grid import Cell, Grid
 from reflexion_gym.experiments.run.options import NAMES, Options
 from reflexion_gym.experiments.run.parts import load_parts, named_arms
+from reflexion_gym.experiments.run.plan import make_plan
 from reflexion_gym.experiments.store.store import FILE, Store
 
 _TABLES = {"markdown": "table.md", "latex": "table.tex", "csv": "table.csv"}
@@ -29,10 +31,11 @@ def play_suite(grid: Grid, out: Path) -> bool:
         for number, cell in enumerate(grid.cells, 1):
             left = None if grid.budget is None else _left_for(out / cell.name, Budget(grid.budget, {}))
             if left is not None and Budget(left, {}).limit <= 0 and not (out / cell.name).exists():
-                say(f"{cell.name} is not played, since the budget of {grid.budget} is spent.")
+                say(f"{cell.name} is not played, since the budget of {grid.budget} is spent. Give a larger --budget.")
                 finished = False
                 continue
-            say(f"comparison {number} of {len(grid.cells)}: {cell.name}")
+            share = f", with the {left} that the others leave of {grid.budget}" if left else ""
+            say(f"comparison {number} of {len(grid.cells)}: {cell.name}{share}")
             summary = compare(cell.env, **cell.options, budget=left, out=out / cell.name)
             finished &= not (summary["errors"] or summary["unfinished"])
     except BaseException:
@@ -46,13 +49,17 @@ def play_suite(grid: Grid, out: Path) -> bool:
 def _check(cell: Cell, budget: str | None) -> None:
     """A mistake in the last entry should not wait until the others are paid for."""
     try:
+        given = cell.options.get
         options = Options(**{name: value for name, value in cell.options.items() if name in NAMES})
-        load_parts(options.sources(cell.env, named_arms(cell.options.get("arms", "retry"))))
-        prices = options.models().prices
+        check_extent(given("repeats", 1), given("stop_when_decided", False), given("equal_budget", False))
+        playbooks.named(given("playbook"))
+        parts = load_parts(options.sources(cell.env, named_arms(given("arms", "retry"))))
+        models = options.models(given("grader"), given("grader_price"))
         if budget is not None:
-            Budget(budget, prices)
+            Budget(budget, models.prices)
         if isinstance(options.data, str) and not Path(options.data).exists():
             raise InputError(f"There is no file or folder {options.data}. Check the path.")
+        make_plan(parts, models, options)
     except (InputError, TypeError, AttributeError) as error:  # A TOML file may hold a value of any type.
         raise InputError(f"In {cell.name}: {error}") from error
 
