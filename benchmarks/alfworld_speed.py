@@ -55,5 +55,5 @@ def load_official(task_id):
 
 
 theirs = seconds(load_official, official.step, 1)
-for name, target, fast, slow in zip(["load and reset", "step"], [300, 1000], ours, theirs, strict=True):
-    print(f"{name}: {fast * 1e6:,.0f} µs against {slow * 1e3:,.0f} ms, {slow / fast:,.0f}x (target: {target:,}x)")
+for name, fast, slow in zip(["load and reset", "step"], ours, theirs, strict=True):
+    print(f"{name}: {fast * 1e6:,.0f} µs against {slow * 1e3:,.0f} ms, {slow / fast:,.0f}x")

@@ -42,7 +42,7 @@ def step_us(env: gym.Env) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(f"import: {import_ms():.1f} ms (target: under 50)")
+    print(f"import: {import_ms():.1f} ms")
     source = {"data": sys.argv[1]} if len(sys.argv) > 1 else {"split": "practice"}
     for name, mean in step_us(gym.make("ReflexionHotpot-v0", **source)).items():
-        print(f"{name}: {mean:.0f} µs (target: under 100)")
+        print(f"{name}: {mean:.0f} µs")

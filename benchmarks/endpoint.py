@@ -69,7 +69,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as out:
         env = TaskEnv(["Go."], lambda task, answer: True)
         compare(env, model=OpenAIModel("any", base_url=url), agent=agent, trials=1, out=out, quiet=True)
-    print(f"CPU added to a call: {recorded[0] - direct[0]:.2f} ms (target: under 2)")
+    print(f"CPU added to a call: {recorded[0] - direct[0]:.2f} ms")
     print(
         f"First chunk of a {1000 * PAUSE:.0f} ms stream: after {recorded[1]:.1f} ms, against {direct[1]:.1f} directly"
     )

@@ -37,7 +37,7 @@ def build(size, folder):
     start = time.perf_counter()
     build_index(itertools.chain.from_iterable(map(batch, range(size // BATCH))), folder)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{size:,} pages: built in {time.perf_counter() - start:.0f} s and {megabytes:.0f} MB (target: 2,000 MB)")
+    print(f"{size:,} pages: built in {time.perf_counter() - start:.0f} s and {megabytes:.0f} MB")
 
 
 def percentile_95(wiki, queries, kind):
@@ -59,5 +59,5 @@ if __name__ == "__main__":
             wiki, dice = Index(Path(scratch, "index")), np.random.default_rng(0)
             titles = [entry.title for number in dice.choice(size // BATCH, 20) for entry in batch(number)[:100]]
             phrases = [" ".join(words(dice, 10, dice.integers(2, 6))) for _ in range(2000)]
-            print(f"  title search, 95th percentile: {percentile_95(wiki, titles, Page):.2f} ms (target: 1 ms)")
-            print(f"  ranked search, 95th percentile: {percentile_95(wiki, phrases, Miss):.2f} ms (target: 10 ms)")
+            print(f"  title search, 95th percentile: {percentile_95(wiki, titles, Page):.2f} ms")
+            print(f"  ranked search, 95th percentile: {percentile_95(wiki, phrases, Miss):.2f} ms")

@@ -27,7 +27,7 @@ parser.add_argument("--no-rust", action="store_true")
 options = parser.parse_args()
 
 
-def report(name, ours, theirs, items, target):
+def report(name, ours, theirs, items):
     ours(items[0])  # Warms the servers.
     rounds = [[timed(all, map(judge, items)) for judge in (ours, theirs)] for _ in range(options.rounds)]
     assert all(each.result for pair in rounds for each in pair)
@@ -36,7 +36,7 @@ def report(name, ours, theirs, items, target):
             statistics.median(getattr(each, clock) for each in side) / len(items) * 1e3
             for side in zip(*rounds, strict=True)
         )
-        print(f"{name}, {clock}: {fast:.1f} ms against {slow:.1f} ms, {slow / fast:.1f}x (target: {target}x)")
+        print(f"{name}, {clock}: {fast:.1f} ms against {slow:.1f} ms, {slow / fast:.1f}x")
 
 
 env = gym.make("ReflexionHumanEval-v0", data=options.problems)
@@ -52,7 +52,7 @@ def their_python(problem):
 
 
 problems = random.Random(0).sample(list(read_problems(options.problems).values()), options.tasks)
-report("A canonical HumanEval solution", our_python, their_python, problems, 5)
+report("A canonical HumanEval solution", our_python, their_python, problems)
 
 STUB = Stub("fn total(numbers: Vec<isize>) -> isize {\n", "total")
 TESTS = [f"assert_eq!(total(vec![{n}, 1, 2]), {n + 3});" for n in range(6)]
@@ -75,4 +75,4 @@ def their_rust(solution):
 
 
 if not options.no_rust:
-    report("A six-test Rust suite", our_rust, their_rust, SOLUTIONS, 8)
+    report("A six-test Rust suite", our_rust, their_rust, SOLUTIONS)

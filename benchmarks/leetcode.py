@@ -46,7 +46,7 @@ def as_solution(problem):
 def speed(name, solutions):
     verdicts, seconds = zip(*(judged("py", *each) for each in solutions), strict=True)
     assert set(verdicts) == {"Accepted"}, verdicts
-    print(f"{len(seconds)} {name}: median {statistics.median(seconds):.2f} s (target: 3 s), most {max(seconds):.2f} s")
+    print(f"{len(seconds)} {name}: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s")
 
 
 tasks = ENVS["py"].unwrapped.tasks

@@ -51,5 +51,5 @@ with tempfile.TemporaryDirectory() as folder, ExitStack() as ending:
         lessons = memory.recall(Attempt(f"Query {number}"))
         times.append(1000 * (time.perf_counter() - start))
         right += lessons[0].endswith(f"Lesson {np.argmax(stored @ embed([f'Query {number}'])[0]) + 1}")
-    print(f"Median {np.median(times):.1f} ms, 95th percentile {np.percentile(times, 95):.1f} ms (target: 50 ms)")
+    print(f"Median {np.median(times):.1f} ms, 95th percentile {np.percentile(times, 95):.1f} ms")
     print(f"The nearest task by exact cosine came first for {right} of 100 queries.")

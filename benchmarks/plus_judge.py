@@ -79,7 +79,7 @@ for task_id in chosen:
         print(task_id, shown[-len(solutions[task_id]) :], flush=True)
 
 agreed, passed = sum(a.result == b.result for a, b in pairs), sum(a.result for a, _ in pairs)
-print(f"Same verdict on {agreed} of {len(pairs)} solutions, {agreed / len(pairs):.1%} (target: 99%). We pass {passed}.")
+print(f"Same verdict on {agreed} of {len(pairs)} solutions, {agreed / len(pairs):.1%}. We pass {passed}.")
 for name, times, average in [
     ("The median solution", pairs, statistics.median),
     ("The mean solution", pairs, statistics.mean),
@@ -88,4 +88,3 @@ for name, times, average in [
     for clock in ("wall", "cpu"):
         fast, slow = (average(getattr(each, clock) for each in side) * 1e3 for side in zip(*times, strict=True))
         print(f"{name}, {clock}: {fast:.1f} ms against {slow:.1f} ms, {slow / fast:.1f}x")
-print("Target: 3x")

@@ -79,12 +79,12 @@ def speed(peer):
     global delay
     measure(peer, INSPECT, 1)
     ours, theirs = cpu_per_call(sys.executable, OURS), cpu_per_call(peer, INSPECT)
-    print(f"CPU per call: {ours:.2f} ms against Inspect's {theirs:.1f} ms, or {ours / theirs:.1%} (target: 17%)")
+    print(f"CPU per call: {ours:.2f} ms against Inspect's {theirs:.1f} ms, or {ours / theirs:.1%}")
 
     delay = 0.2
     calls, seconds, cpu, *_ = measure(sys.executable, OURS, 5000, workers=64, trials=2)
     share = calls * delay / 64 / seconds
-    print(f"64 workers, 200 ms replies, {calls:,.0f} calls: {share:.1%} of ideal throughput (target: 90%)")
+    print(f"64 workers, 200 ms replies, {calls:,.0f} calls: {share:.1%} of ideal throughput")
     print(f"That took {seconds:.1f} s, and {cpu:.1f} s of CPU.")
     delay = 0.0
 
@@ -92,13 +92,13 @@ def speed(peer):
 def scale():
     for size in (1000, 10_000):
         calls, seconds, _, megabytes, folder = measure(sys.executable, OURS, size, trials=2)
-        print(f"{size:,} tasks: {calls:,.0f} calls in {seconds:.1f} s and {megabytes:.0f} MB (target: linear, 500 MB)")
+        print(f"{size:,} tasks: {calls:,.0f} calls in {seconds:.1f} s and {megabytes:.0f} MB")
     path = report(folder)
     with new_page() as page:
         start = time.perf_counter()
         page.goto(path.as_uri())
         page.wait_for_selector("#task .trial")
-        print(f"Its report opens in {time.perf_counter() - start:.2f} s (target: 3 s)")
+        print(f"Its report opens in {time.perf_counter() - start:.2f} s")
 
 
 parser = argparse.ArgumentParser()
