@@ -108,6 +108,20 @@ def test_a_run_with_no_finished_task_has_no_difference_and_is_not_free(capsys):
     assert "| \\<0.0001 |" in table(capsys, "done")
 
 
+def test_runs_that_each_judged_themselves_are_no_valid_pair(capsys):
+    def judging(word):
+        return lambda messages: f"Verdict: {word}"
+
+    options = {"env": TaskEnv([f"Task {number}" for number in range(12)]), "arms": "retry", "trials": 1}
+    for name, word in (("strict", "FAIL"), ("lenient", "PASS")):
+        run(name, judging(word), name=name, **options)
+        run(f"{name}-judged", judging(word), name=name, evaluator_model=ScriptedModel(judging("PASS")), **options)
+    lenient, _ = rows(capsys, "lenient", "--against", "strict")
+    assert (lenient["difference"], lenient["conclusion"]) == ("100.0", "invalid")
+    lenient, _ = rows(capsys, "lenient-judged", "--against", "strict-judged")
+    assert (lenient["difference"], lenient["conclusion"]) == ("0.0", "undecided")
+
+
 def test_an_invalid_comparison_is_marked_in_the_table(capsys):
     run("cold", retry_temperature=0)
     assert [(row["conclusion"], row["warnings"]) for row in rows(capsys, "cold")][1] == ("invalid", "control-repeats")

@@ -30,7 +30,13 @@ def against(folder: Path, baseline: Path) -> dict[str, tuple[str, Difference]]:
         warnings.warn(f"{folder} and {baseline} are paired on the first {min(counts)} of their seeds.", stacklevel=2)
     pairs = {arm: (f"ours:{arm}", f"theirs:{base}") for arm, base in names.items()}
     found = differences(_together(ours, theirs, tasks), list(pairs.values()), lambda score: score.solved, graded=False)
-    if nothing_was_answered(ours) or nothing_was_answered(theirs):
+    if not (scored_alike := _scorer(ours) == _scorer(theirs)):
+        warnings.warn(
+            f"{folder} and {baseline} were not scored by the same judge, so a difference may be the judges' own. "
+            "Play both with the same evaluator and the same --evaluator-model.",
+            stacklevel=2,
+        )
+    if not scored_alike or nothing_was_answered(ours) or nothing_was_answered(theirs):
         found = {pair: replace(each, conclusion="invalid") for pair, each in found.items()}
     if any(each.could_flip for each in found.values()):
         warnings.warn(
@@ -39,6 +45,16 @@ def against(folder: Path, baseline: Path) -> dict[str, tuple[str, Difference]]:
             stacklevel=2,
         )
     return {arm: (names[arm], found[pair]) for arm, pair in pairs.items()}
+
+
+def _scorer(results: Results) -> object:
+    """All that decides which answers count as solved. `None` if the env does."""
+    settings = results.settings
+    if not settings.scored_by_evaluator:
+        return None
+    asked = any(each.role == "evaluator" for each in results.paid)
+    model = (settings.evaluator_model or settings.model) if asked else None
+    return settings.evaluator, settings.evaluator_args, settings.part_settings.get("evaluator"), model
 
 
 def _shared_tasks(one: Store, other: Store) -> list[str]:
