@@ -135,9 +135,14 @@ class AnswerKey:
     answers: tuple[str, ...]
 
 
+def score_of(verdict: Verdict) -> float:
+    """`Verdict(True)` has the default score of 0, and means full marks."""
+    return verdict.score or float(verdict.passed)
+
+
 def merit(attempt: Attempt) -> tuple[bool, float]:
     """Sorts attempts by what their evaluator thought of them."""
-    return attempt.passed, attempt.verdict.score if attempt.verdict else float("-inf")
+    return attempt.passed, score_of(attempt.verdict) if attempt.verdict else float("-inf")
 
 
 def is_solved(success: bool | None, reward: float | None) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.grading import as_verdict, check_pass_at, is_score
-from reflexion_gym.core.records import Verdict
+from reflexion_gym.core.records import Verdict, score_of
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.data.own_tasks import Prompt, read_tasks
 from reflexion_gym.envs.tasks import DataPath, Tasks
@@ -101,6 +101,4 @@ class TaskEnv(TextEnv[tuple[Any, str]]):
     def _details(self) -> dict[str, Any]:
         if self.score is None:
             return {"prompt_style": "open"}
-        verdict = self._verdict
-        # `Verdict(True)` has the default score of 0, and means full marks.
-        return {"score": verdict.score or float(verdict.passed), "reason": verdict.feedback}
+        return {"score": score_of(self._verdict), "reason": self._verdict.feedback}

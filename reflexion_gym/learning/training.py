@@ -6,7 +6,7 @@ from typing import Protocol
 
 from reflexion_gym.core.playbook import Lesson
 from reflexion_gym.core.prompts import Prompts
-from reflexion_gym.core.records import Attempt
+from reflexion_gym.core.records import Attempt, score_of
 
 _LONGEST = 2400
 _MOST_FAILURES = 3
@@ -26,7 +26,7 @@ class Experience:
     @property
     def score(self) -> float:
         verdict = self.attempts[-1].verdict
-        return (verdict.score or float(verdict.passed)) if verdict else 0.0
+        return score_of(verdict) if verdict else 0.0
 
     def __str__(self) -> str:
         parts = [f"Task: {shortened(self.attempts[0].task)}"]

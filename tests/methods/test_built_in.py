@@ -23,6 +23,11 @@ def test_best_of_n_keeps_the_evaluators_favourite_and_stops_at_a_full_score(tmp_
     assert prompts(model) == ["Riddle 0"] * 4
 
 
+def test_best_of_n_takes_a_pass_with_no_score_for_full_marks(tmp_path):
+    summary = run(tmp_path, ["best-of-n"], ["right"] * 5, trials=5, evaluator=lambda attempt: Verdict(True))
+    assert summary["arms"]["best-of-n"]["cost"]["calls"] == 1
+
+
 @pytest.mark.parametrize(
     ("replies", "solved"),
     [

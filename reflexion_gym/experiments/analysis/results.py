@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from reflexion_gym.core.records import score_of
 from reflexion_gym.experiments.analysis.conduct import Conduct
 from reflexion_gym.experiments.store.records import FIRST, History, Job, Round, Trial, Usage, grader_arm
 from reflexion_gym.experiments.store.settings import Settings
@@ -66,7 +67,7 @@ def _score(settings: Settings, trial: Trial, usage: tuple[Usage, ...], grades: M
     meant = trial.solved or (grades.get(trial.answer) if trial.answer else False)
     if not trial.finished:
         return Score(trial.failure, verdict.passed, usage, reward=float(trial.solved), right_in_meaning=meant)
-    grade = (verdict.score or float(verdict.passed)) if settings.scored_by_evaluator else trial.scores.get("score")
+    grade = score_of(verdict) if settings.scored_by_evaluator else trial.scores.get("score")
     return Score(trial.failure, verdict.passed, usage, grade, trial.reward, meant)
 
 
