@@ -14,19 +14,19 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from reflexion_gym.core.awaiting import resolve
-from reflexion_gym.core.declarations import ends_on_success, is_judged, is_oracle, knows_the_truth, limits_steps
+from reflexion_gym.core.declarations import is_judged, knows_the_truth, limits_steps
 from reflexion_gym.core.episode import Episode, Request
-from reflexion_gym.core.errors import ContextOverflowError, check_count
+from reflexion_gym.core.errors import ContextOverflowError, InputError, check_count
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.core.records import Attempt, Completion, Message, is_solved
 from reflexion_gym.experiments.run.job import TaskResetter
 from reflexion_gym.experiments.run.loading import EnvSource
 from reflexion_gym.experiments.run.options import Options
-from reflexion_gym.experiments.run.parts import Parts, load_parts
-from reflexion_gym.experiments.run.plan import DEFAULT_MAX_STEPS
+from reflexion_gym.experiments.run.parts import Parts, load_parts, name_of
+from reflexion_gym.experiments.run.plan import DEFAULT_MAX_STEPS, check_playable, verdicts_are_results
 from reflexion_gym.experiments.run.tasks import first_ids, reset_to
 from reflexion_gym.experiments.store.records import Job
-from reflexion_gym.methods import Method, TaskContext
+from reflexion_gym.methods import NEED_A_RUN, Method, TaskContext
 from reflexion_gym.methods.context import Defaults, rounds
 from reflexion_gym.models.text import cut_at_stop
 from reflexion_gym.parsing.thinking import after_native_thinking
@@ -55,7 +55,11 @@ def env_task(
     options = Options(split, data, agent=agent, evaluator=evaluator, env_args=env_args, tasks=tasks)
     parts = load_parts(options.sources(env, {"arm": method}))
     check_count("trials", trials := parts.defaults.trials if trials is None else trials)
+    if method in NEED_A_RUN:
+        raise InputError(f"The method {method} reads lessons that only `compare` can give it. Choose another.")
     with closing(parts.make_env()) as made:
+        judge = parts.make_evaluator(_InspectModel(temperature), 0)
+        check_playable(made, judge, {name_of(method): parts.methods["arm"]})
         samples = [Sample(reset_to(made, Job(each, 0)).task, id=each) for each in first_ids(made, tasks)]
     return Task(
         samples, solver=_method(partial(_play, parts, trials, (temperature, retry_temperature))), scorer=solved()
@@ -87,8 +91,7 @@ def _play(parts: Parts, trials: int, temperatures: tuple[float, float], job: Job
     with closing(parts.make_env()) as env:
         resetter = TaskResetter(env, job, None if limits_steps(env) else DEFAULT_MAX_STEPS)
         player, method = _Player(parts, resetter, temperatures), parts.methods["arm"]
-        knows = is_oracle(player.evaluator) or ends_on_success(env)
-        oracle = is_judged(method) and (knows or not knows_the_truth(env))
+        oracle = is_judged(method) and verdicts_are_results(env, player.evaluator)
         defaults = Defaults(parts.defaults.memory, tuple(parts.defaults.inject))
         *_, number = rounds(method, TaskContext(player, resetter.start, trials, job.seed, defaults, oracle=oracle))
         final = player.attempts[number - 1]

@@ -9,7 +9,7 @@ from reflexion_gym.methods.retry import retry
 from reflexion_gym.methods.self_refine import SelfRefine
 from reflexion_gym.methods.vote import Vote
 
-__all__ = ["METHODS", "Lats", "Method", "Reflexion", "TaskContext"]
+__all__ = ["METHODS", "NEED_A_RUN", "Lats", "Method", "Reflexion", "TaskContext"]
 
 METHODS: dict[str, Method] = {
     "retry": retry,
@@ -26,3 +26,5 @@ METHODS: dict[str, Method] = {
     "lats": Lats(),
     "playbook": retry,
 }
+NEED_A_RUN = ("recall", "playbook")
+"""Without the lessons that `compare` hands them, these would be plain `reflexion` and `retry`."""

@@ -19,7 +19,7 @@ from reflexion_gym.core.playbook import Playbook, as_playbook
 from reflexion_gym.core.protocols import Evaluator, Memory, Model
 from reflexion_gym.core.records import Attempt, merit
 from reflexion_gym.evaluators import LLMJudge
-from reflexion_gym.methods import METHODS, Reflexion
+from reflexion_gym.methods import METHODS, NEED_A_RUN, Reflexion
 from reflexion_gym.methods.context import Defaults, Method, TaskContext, check_method, rounds
 from reflexion_gym.models import as_model
 
@@ -134,7 +134,7 @@ async def asolve(
 
 def _method(method: str | Method, memory: Memory | None) -> Method:
     if isinstance(method, str):
-        if method not in (known := [name for name in METHODS if name not in ("recall", "playbook")]):
+        if method not in (known := [name for name in METHODS if name not in NEED_A_RUN]):
             raise unknown("method", method, known)
         method = METHODS[method]
     check_method(method)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from reflexion_gym import compare
+from reflexion_gym import InputError, TaskEnv, compare
 from reflexion_gym.envs.hotpot.practice import practice_questions
 from tests.endpoint import Raw, reply
 
@@ -52,3 +52,19 @@ def test_inspect_gives_the_score_that_compare_does(need, endpoint, tmp_path, met
     assert log["results"]["scores"][0]["metrics"]["mean"]["value"] == pytest.approx(ours["arms"][method]["pass_at_1"])
     assert len(endpoint.requests) == ours["arms"][method]["cost"]["calls"]
     assert {each.body["temperature"] for each in endpoint.requests} == {0, 0.7}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "vote"}, "Leave out 'vote'"),
+        ({"evaluator": "reward"}, "the env has none"),
+        ({"method": "playbook"}, "only `compare` can give"),
+    ],
+)
+def test_inspect_refuses_what_could_not_be_scored(need, options, message):
+    need(importlib.util.find_spec("inspect_ai"), "needs the inspect extra, and Python 3.11")
+    from reflexion_gym.integrations.inspect import env_task
+
+    with pytest.raises(InputError, match=message):
+        env_task(TaskEnv(["Write a poem."]), **options)

@@ -22,7 +22,7 @@ from reflexion_gym.core.episode import check_scorable
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.prompts import Prompts, built_in
-from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.protocols import Env, Model
 from reflexion_gym.core.records import Completion, Message
 from reflexion_gym.experiments.run.loading import evaluator_takes
 from reflexion_gym.experiments.run.options import Options
@@ -33,7 +33,7 @@ from reflexion_gym.experiments.run.resume.identity import settings_of_env, setti
 from reflexion_gym.experiments.run.tasks import choose_tasks
 from reflexion_gym.experiments.store.records import Assignment, Job, digest
 from reflexion_gym.experiments.store.settings import ArmSettings, Settings, storable
-from reflexion_gym.methods import METHODS
+from reflexion_gym.methods import METHODS, Method
 from reflexion_gym.methods.context import Defaults
 from reflexion_gym.models import OpenAIModel
 
@@ -111,17 +111,8 @@ def make_plan(
             "evaluator that takes the run's model, such as 'judge' or a function of `model`."
         )
     with parts.make_env() as env:
-        check_scorable(env, evaluator)
+        check_playable(env, evaluator, parts.methods)
         hashes = choose_tasks(env, options.tasks, first_seed)
-        unjudged = [name for name, method in parts.methods.items() if not is_judged(method)]
-        if unjudged and ends_on_success(env):
-            raise InputError(
-                f"This env ends on a win, so it cannot be played without feedback. Leave out {unjudged[0]!r}."
-            )
-        if unjudged and not knows_the_truth(env):
-            raise InputError(
-                f"Only the evaluator can score this env's answers. Leave out {unjudged[0]!r}, which has none."
-            )
         if models.grader and (unkeyed := next((task for task in hashes if not right_answers(env, task)), None)):
             raise InputError(
                 f"--grader is for questions with a known answer, and this env gives none for task {unkeyed}. Leave "
@@ -146,7 +137,7 @@ def make_plan(
             memory=parts.defaults.memory,
             prompts=Prompts(sources.prompts).replaced,
             arms={
-                name: ArmSettings(name_of(each), name not in unjudged, shares_lessons(parts.methods[name]))
+                name: ArmSettings(name_of(each), is_judged(parts.methods[name]), shares_lessons(parts.methods[name]))
                 for name, each in sources.arms.items()
             },
             trials=int(parts.defaults.trials if options.trials is None else options.trials),
@@ -154,7 +145,7 @@ def make_plan(
             seeds=[options.seed],
             split=storable(getattr(env.unwrapped, "split", sources.split or "custom")),
             data_hash=digest(hashes),
-            oracle=is_oracle(evaluator) or ends_on_success(env) or not knows_the_truth(env),
+            oracle=verdicts_are_results(env, evaluator),
             evaluator_is_oracle=is_oracle(evaluator),
             endpoints=[storable(repr(models.actor))] if isinstance(models.actor, OpenAIModel) else [],
             built_in_prompts=built_in(),
@@ -167,6 +158,20 @@ def make_plan(
             part_settings=settings_of_parts(parts, models) | settings_of_env(parts, env),
         )
     return Plan(parts, replace(settings, **more), model_args), hashes
+
+
+def check_playable(env: Env, evaluator: object, methods: Mapping[str, Method]) -> None:
+    check_scorable(env, evaluator)
+    unjudged = [name for name, method in methods.items() if not is_judged(method)]
+    if unjudged and ends_on_success(env):
+        raise InputError(f"This env ends on a win, so it cannot be played without feedback. Leave out {unjudged[0]!r}.")
+    if unjudged and not knows_the_truth(env):
+        raise InputError(f"Only the evaluator can score this env's answers. Leave out {unjudged[0]!r}, which has none.")
+
+
+def verdicts_are_results(env: Env, evaluator: object) -> bool:
+    """A verdict then tells the agent its score, so it counts as an oracle's."""
+    return is_oracle(evaluator) or ends_on_success(env) or not knows_the_truth(env)
 
 
 def _model_name(model: Model) -> str:
