@@ -28,7 +28,8 @@ def learn(store: Store, plan: Plan, lessons: Lessons) -> None:
             for name, arm in arms.items():
                 for trial in history.of(name):
                     if trial.lesson:
-                        lessons.add(reset_to(env, job), trial.lesson, trial.verdict.passed if arm.judged else None)
+                        passed = trial.verdict.passed if arm.judged and trial.finished else None
+                        lessons.add(reset_to(env, job), trial.lesson, passed)
 
 
 def with_recall_arm(arms: Mapping[str, str | Method], recall: Place | None) -> Mapping[str, str | Method]:

@@ -32,6 +32,7 @@ STATE = "(changes while it runs)"
 _DEPTH = 3
 _LONGEST = 200
 _SCALAR = str | int | float | PurePath | Enum | None
+_MODELS = ("model", "reflector model", "evaluator model")
 _TASKS = ("data", "split", "task_ids")
 
 
@@ -81,7 +82,7 @@ def differences(stored: PartSettings, now: PartSettings) -> dict[str, str]:
         old = stored.get(part, {})
         for name in settings:
             # Our own envs and evaluators may gain an attribute with an upgrade. A model that gains one is another.
-            before = old.get(name, None if part in stored and part.endswith("model") else STATE)
+            before = old.get(name, None if part in stored and part in _MODELS else STATE)
             if before not in (STATE, settings[name]):
                 found[part] = f"{name} was {json.dumps(before):.100} and is now {json.dumps(settings[name]):.100}"
     return found
