@@ -6,7 +6,7 @@ import contextvars
 import functools
 import os
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -80,7 +80,8 @@ def wait_for(value: Awaitable[T]) -> T:
 
     caller = _caller.get() or _Caller(_own_loop())
     if asyncio._get_running_loop() is caller.loop:
-        getattr(value, "close", bool)()
+        if isinstance(value, Coroutine):
+            value.close()  # Or Python warns that it was never awaited.
         raise InputError("A blocking call inside async code cannot wait for more async code. Use `await asolve(...)`.")
     caller.pending[:] = [future := asyncio.run_coroutine_threadsafe(awaited(), caller.loop)]
     try:

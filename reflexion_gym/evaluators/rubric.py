@@ -57,14 +57,15 @@ def grade(
             if (met := _read(again)) is None:
                 raise UnreadableVerdictError(
                     f"The judge twice gave no clear verdict on {criterion!r:.100}. Its last reply was "
-                    f"{again.text!r:.100}{', cut off' * again.truncated}. Use another judge, or allow it more tokens."
+                    f"{again.text!r:.100}{', cut off' if again.truncated else ''}. "
+                    "Use another judge, or allow it more tokens."
                 )
         if not met:
             missed[criterion] = " ".join(_VERDICT.sub("", reply.text).split()).strip(" *_#`").replace(":**", ":")
     score = math.fsum(weight for each, weight in weights.items() if each not in missed) / math.fsum(weights.values())
     if not missed:
         return Grade(True, 1.0, "It meets every criterion.")
-    lines = (f"- {criterion}" + f" (The judge: {reason})" * bool(reason) for criterion, reason in missed.items())
+    lines = (f"- {each} (The judge: {reason})" if reason else f"- {each}" for each, reason in missed.items())
     return Grade(False, score, "\n".join(["It misses these criteria:", *lines]))
 
 

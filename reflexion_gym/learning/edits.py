@@ -31,7 +31,7 @@ def with_added(lessons: Sequence[Lesson], text: str, task_ids: Sequence[str]) ->
     """A lesson that is there already gains support instead."""
     if any(gist(each.text) == gist(text) for each in lessons):
         return [supported(each, task_ids) if gist(each.text) == gist(text) else each for each in lessons]
-    return [*lessons, *[Lesson(text, tuple(task_ids[:_MOST_SOURCES]))] * fits(text)]
+    return [*lessons, Lesson(text, tuple(task_ids[:_MOST_SOURCES]))] if fits(text) else list(lessons)
 
 
 def standing(lesson: Lesson) -> int:

@@ -18,7 +18,8 @@ def expel(training: Training) -> Iterator[list[Lesson]]:
     for start in range(0, len(training.task_ids), _GROUP):
         played = training.play(training.task_ids[start : start + _GROUP])
         at_once = [each for each in played if each.attempts[0].passed]
-        for shown in [[each] for each in played if not each.attempts[0].passed] + [at_once] * bool(at_once):
+        one_by_one = [[each] for each in played if not each.attempts[0].passed]
+        for shown in [*one_by_one, at_once] if at_once else one_by_one:
             lessons = _revised(training, lessons, shown)
             yield lessons
 
@@ -37,9 +38,8 @@ def _revised(training: Training, lessons: list[Lesson], shown: Sequence[Experien
     lessons = [_voted(each, votes.get(number), task_ids) for number, each in enumerate(lessons, 1)]
     for text in dict.fromkeys(each.text for each in commands if each.verb == "ADD"):
         lessons = edits.with_added(lessons, text, task_ids)
-    return sorted((each for each in lessons if edits.standing(each) > 0), key=edits.standing, reverse=True)[
-        :MOST_LESSONS
-    ]
+    kept = [each for each in lessons if edits.standing(each) > 0]
+    return sorted(kept, key=edits.standing, reverse=True)[:MOST_LESSONS]
 
 
 def _voted(lesson: Lesson, vote: Command | None, task_ids: Sequence[str]) -> Lesson:

@@ -7,6 +7,7 @@ from typing import Protocol
 from reflexion_gym.core.playbook import Lesson
 from reflexion_gym.core.prompts import Prompts
 from reflexion_gym.core.records import Attempt, score_of
+from reflexion_gym.core.text import without_middle
 
 _LONGEST = 2400
 _MOST_FAILURES = 3
@@ -31,9 +32,8 @@ class Experience:
     def __str__(self) -> str:
         parts = [f"Task: {shortened(self.attempts[0].task)}"]
         distinct = {(each.passed, each.history): each for each in self.attempts}.values()
-        for attempt in [each for each in distinct if not each.passed][:_MOST_FAILURES] + [
-            self.attempts[-1]
-        ] * self.passed:
+        failures = [each for each in distinct if not each.passed][:_MOST_FAILURES]
+        for attempt in [*failures, self.attempts[-1]] if self.passed else failures:
             parts.append(f"{'Successful' if attempt.passed else 'Failed'} attempt:\n{shortened(attempt.history)}")
             if not attempt.passed and attempt.verdict and attempt.verdict.feedback:
                 parts.append(f"Feedback: {shortened(attempt.verdict.feedback)}")
@@ -79,4 +79,4 @@ class Learner(Protocol):
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}\n[... left out ...]\n{text[-_LONGEST // 2 :]}"
+    return without_middle(text, _LONGEST, "\n[... left out ...]\n")

@@ -79,7 +79,8 @@ class _Search:
                     child.visits, child.total = 1, (self._value(alike[0]) + len(alike) / self._options.width) / 2
             if samples and self._calls_left > 0:
                 attempt = self._play(max(samples, key=lambda child: child.value), self._calls_left)
-                yield from [attempt] * attempt.finished
+                if attempt.finished:
+                    yield attempt
 
     def _play(self, node: Node, steps: int) -> Attempt:
         notes = self._notebook.notes(self._task.start, None)

@@ -111,7 +111,8 @@ def solve(
         error = raised
         logger.warning("solve() ended early: %s", without_secrets(f"{type(raised).__name__}: {raised}"))
     # Among equals, the method's own choice counts.
-    best = max([attempts[favourite - 1], *attempts * is_judged(chosen)], key=merit)
+    rivals = attempts if is_judged(chosen) else []
+    best = max([attempts[favourite - 1], *rivals], key=merit)
     return Solution(best.answer, best.passed, tuple(attempts), tuple(player.lessons), error)
 
 

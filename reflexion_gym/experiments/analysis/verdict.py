@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from reflexion_gym.core.text import counted
 from reflexion_gym.experiments.analysis.costs import cost_unit
 from reflexion_gym.experiments.analysis.differences import NEGLIGIBLE
 from reflexion_gym.experiments.analysis.pairs import PAPER_ARMS
@@ -34,7 +35,7 @@ def _finding(summary: Mapping[str, Any]) -> str:
     )
     left_out = len(summary["errors"]) + len(summary["unfinished"])
     return (
-        f"{claim(main)}: {points(main)} on {tasks:,} task{'s' * (tasks != 1)}"
+        f"{claim(main)}: {points(main)} on {counted(tasks, 'task')}"
         + (f" ({left_out:,} more left out)" if left_out else "")
         + ("" if main["conclusion"] == "invalid" else f", p = {main['p_holm']:.2g}")
         + f", at {cost}"

@@ -125,7 +125,7 @@ def _call(call: Call, shared: int, messages: Sequence[Message], reply: Completio
         "role": call.key.role,
         "shared": shared,
         "messages": [[str(each.get("role")), _text(each)] for each in messages],
-        "reply": said + "\n(Cut off by the limit on output tokens.)" * bool(reply and reply.truncated),
+        "reply": f"{said}\n(Cut off by the limit on output tokens.)" if reply and reply.truncated else said,
     }
 
 

@@ -94,7 +94,7 @@ def _calls(store: Store) -> Rows:
                 name: getattr(completion, name, None)
                 for name in ("text", "input_tokens", "output_tokens", "truncated", "tool_calls", "blocked")
             },
-            "arms": sharing(job) if call.key.arm == FIRST else [call.key.arm] * (call.key.role != GRADER),
+            "arms": sharing(job) if call.key.arm == FIRST else [] if call.key.role == GRADER else [call.key.arm],
         }
 
 
@@ -118,4 +118,4 @@ def spreadsheet_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     # A spreadsheet would run it as a formula.
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+    return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from reflexion_gym.core.text import counted
 from reflexion_gym.experiments.analysis.costs import cost_unit
 from reflexion_gym.experiments.analysis.verdict import claim, headlines, points
 
@@ -15,10 +16,10 @@ _SCORE_CLAIMS = {
 
 
 def findings(summary: Mapping[str, Any]) -> Iterator[str]:
-    for each in summary["comparisons"] * summary["graded"]:
+    for each in summary["comparisons"] if summary["graded"] else ():
         if wording := _SCORE_CLAIMS.get(each["score_conclusion"]):
             yield f"By mean score, {wording.format_map(each)}: {score_gap(each)}, p = {each['score_p_holm']:.2g}."
-    for each in summary.get("comparisons_at_trial_1", []) * (summary["trials"] > 1):
+    for each in summary.get("comparisons_at_trial_1", ()) if summary["trials"] > 1 else ():
         yield f"At trial 1, which needs no evaluator, {claim(each)}: {points(each)}, p = {each['p_holm']:.2g}."
     for arm in summary["playbooks"] if summary["comparisons"] else ():
         yield f"Learning the playbook of {arm} took {_price(summary['playbooks'][arm]['cost'])}.{_repaid(summary, arm)}"
@@ -31,7 +32,7 @@ def findings(summary: Mapping[str, Any]) -> Iterator[str]:
     for each in headlines(summary)[:1]:
         if each["tasks_needed"] and not each["could_flip"]:
             alone, extended = each["tasks_needed"], each["tasks_needed_to_extend"]
-            where = f" in a new run, or {extended:,} if you extend this one," * (alone != extended)
+            where = f" in a new run, or {extended:,} if you extend this one," if alone != extended else ""
             yield f"About {alone:,} tasks in all{where} would give an 80% chance to tell."
 
 
@@ -43,7 +44,7 @@ def _price(cost: Mapping[str, float]) -> str:
 
 def _repaid(summary: Mapping[str, Any], name: str) -> str:
     if (tasks := summary["playbooks"][name]["repaid_after"]) is not None:
-        return f" At what it saved here against retry, that is repaid after {tasks:,} task{'s' * (tasks != 1)}."
+        return f" At what it saved here against retry, that is repaid after {counted(tasks, 'task')}."
     arms, unit = summary["arms"], cost_unit(summary["arms"])
     retry = next((each for each in arms.values() if each["method"] == "retry"), None)
     if not retry or not unit:

@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.terminal import printable
+from reflexion_gym.core.text import without_middle
 from reflexion_gym.experiments.store.records import FIRST, Job, Record, Trial
 
 _LONGEST = 400
@@ -44,6 +45,5 @@ def _lines(trial: Trial) -> list[str]:
 
 
 def _field(name: str, text: str) -> str:
-    if len(text) > _LONGEST:
-        text = f"{text[: _LONGEST // 2]} [...] {text[-_LONGEST // 2 :]}"
+    text = without_middle(text, _LONGEST, " [...] ")
     return f"    {name + ':':10}{textwrap.indent(text.strip(), ' ' * 14).lstrip()}"

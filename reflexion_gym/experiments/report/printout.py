@@ -5,6 +5,7 @@ from typing import Any
 
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.terminal import printable
+from reflexion_gym.core.text import without_middle
 from reflexion_gym.experiments.analysis.results import Results, arm_trials
 from reflexion_gym.experiments.report import tables
 from reflexion_gym.experiments.report.findings import findings
@@ -58,6 +59,5 @@ def _trial(number: int, trial: Trial) -> str:
 
 
 def _excerpt(text: str) -> str:
-    if len(text) > _EXCERPT:
-        text = f"{text[: _EXCERPT // 2]}\n[...]\n{text[-_EXCERPT // 2 :]}"
+    text = without_middle(text, _EXCERPT, "\n[...]\n")
     return "\n".join(f"  | {line}" for line in text.splitlines())

@@ -42,14 +42,13 @@ def _rows(folder: Path, against: Path | None, names: Mapping[Path, str]) -> Iter
         warnings.warn(f"{folder} ({each['code']}): {each['text']}", stacklevel=3)
     compared = _own_differences(summary) if against is None else _paired_differences(folder, against, names[against])
     plays_on = settings.arm_that_plays("retry") if settings.equal_budget else None
-    details = [split_name(summary)] * (summary["split"] != "custom") + [
-        f"{k}={v}" for k, v in summary["env_args"].items()
-    ]
+    details = [] if summary["split"] == "custom" else [split_name(summary)]
+    details += [f"{name}={value}" for name, value in summary["env_args"].items()]
     for name, arm in summary["arms"].items():
         share = [arm["pass_at_1"], *arm["interval_by_trial"][-1]] if arm["tasks"] else [None] * 3
         yield {
             "run": names[folder],
-            "env": env_name(summary) + f" ({', '.join(details)})" * bool(details),
+            "env": env_name(summary) + (f" ({', '.join(details)})" if details else ""),
             "model": summary["model"],
             "arm": name,
             "tasks": arm["tasks"],
@@ -109,9 +108,9 @@ def _for_reading(rows: Sequence[Row]) -> list[list[str]]:
 
     alike = len({(row["env"], row["model"], row["arm"]) for row in rows}) < len(rows)
     columns: dict[str, Callable[[Row], str]] = {
-        "Run": lambda row: row["run"] * alike,
+        "Run": lambda row: row["run"] if alike else "",
         **{name.title(): shown(f"{{{name}}}", name) for name in ("env", "model", "arm", "oracle", "trials")},
-        "Tasks": lambda row: f"{row['tasks']:,}" + f" of {row['planned']:,}" * (row["tasks"] < row["planned"]),
+        "Tasks": lambda row: f"{row['tasks']:,}" + (f" of {row['planned']:,}" if row["tasks"] < row["planned"] else ""),
         "Solved, % (95% CI)": shown("{solved:.1f} ({solved_low:.1f} to {solved_high:.1f})", "solved"),
         "Mean score, %": shown("{mean_score:.1f}", "mean_score"),
         "Against": shown("{baseline}", "baseline"),

@@ -18,9 +18,9 @@ def heading(summary: Summary) -> list[str]:
     oracle = "an oracle: retries follow the true result" if summary["oracle"] else "not an oracle"
     if summary["scored_by_evaluator"]:
         oracle = "its verdicts are the results"
-    evaluator = summary["evaluator"] + f" on {summary['evaluator_model']}" * bool(summary["evaluator_model"])
-    reflector = f", reflector {summary['reflector_model']}" * (summary["reflector_model"] != summary["model"])
-    seeds = f", mean of {len(summary['seeds'])} seeds" * (len(summary["seeds"]) > 1)
+    evaluator = summary["evaluator"] + (f" on {summary['evaluator_model']}" if summary["evaluator_model"] else "")
+    reflector = f", reflector {summary['reflector_model']}" if summary["reflector_model"] != summary["model"] else ""
+    seeds = f", mean of {len(summary['seeds'])} seeds" if len(summary["seeds"]) > 1 else ""
     return [
         f"{summary['env']}, split {summary['split']}{seeds}",
         f"Model {summary['model']}{reflector}, agent {summary['agent']}, evaluator {evaluator} ({oracle})",
@@ -41,18 +41,19 @@ def notes(summary: Summary) -> Iterator[str]:
     if summary["scored_by_evaluator"]:
         asked = any(arm["cost"]["by_role"]["evaluator"]["tokens"] for arm in summary["arms"].values())
         judge = summary["evaluator_model"] or f"the agent's own model, {summary['model']}"
+        evaluator = f"the evaluator ({judge})" if asked else "the evaluator"
         yield (
-            f"Nothing checked the evaluator{f' ({judge})' * asked}. It both guided the retries and scored them, "
+            f"Nothing checked {evaluator}. It both guided the retries and scored them, "
             "so a gain shows that answers came to please it. Read some of them."
         )
     if summary["score_source"] == "solved":
         yield "Some scores or rewards lie outside 0 to 1, so only solved or not is compared."
     if "recall" in summary:
+        own = " Tasks could recall their own lessons, which may give answers away."
         yield (
             f"In the arm recall, {summary['tasks_that_recalled']:,} of the tasks read some of the "
             f"{summary['recall']['lessons']:,} stored lessons. What it cost to learn and embed those is not counted."
-            + " Tasks could recall their own lessons, which may give answers away."
-            * summary["recall"].get("own", False)
+            + (own if summary["recall"].get("own") else "")
         )
     if len(summary["endpoints"]) > 1:
         yield f"The endpoint changed during the run: {', '.join(summary['endpoints'])}."
@@ -156,7 +157,7 @@ def _paper(summary: Summary) -> Table:
         return []
     ours = {arm["method"]: arm["pass_at_1"] for arm in summary["arms"].values()}
     for arm in summary["arms"].values():
-        if arm["method"] in PAPER_ARMS[:-1]:
+        if arm["method"] in PAPER_ARMS and arm["method"] != "recall":  # That one has a trial 1 of its own.
             ours[FIRST_ATTEMPT] = arm["solved_by_trial"][0] / arm["tasks"]
     return [["Beside the paper", f"ours, {summary['model']}", f"the paper's, {experiment.model}"]] + [
         [name, f"{ours[name]:.1%}", f"{theirs:.1f}%"] for name, theirs in experiment.solved.items() if name in ours
@@ -193,7 +194,8 @@ def _differences(summary: Summary) -> Table:
 def _score_differences(summary: Summary) -> Table:
     return [["Mean score at the final trial", "difference", "p (Holm)"]] + [
         [f"{c['arm']} - {c['baseline']}", score_gap(c), f"{c['score_p_holm']:.2g}"]
-        for c in summary["comparisons"] * summary["graded"]
+        for c in summary["comparisons"]
+        if summary["graded"]
     ]
 
 

@@ -83,7 +83,7 @@ def terms(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary["comparisons"]:
         test = "the exact McNemar test" if len(summary["seeds"]) == 1 else "a sign-flip test over tasks"
         test = "an anytime-valid betting test" if summary["test"] == "anytime-valid" else test
-        corrected = ", with Holm's correction for making several comparisons" * (len(summary["comparisons"]) > 1)
+        corrected = ", with Holm's correction for making several comparisons" if len(summary["comparisons"]) > 1 else ""
         yield "p", f"How often equal arms would differ this much by luck. It is from {test}{corrected}."
     if any(arm["confusion"] for arm in summary["arms"].values()):
         yield (

@@ -112,7 +112,9 @@ class RecordingPlayer:
                 usage = self._usage()
                 played.append(Round(number, usage[charged:]))
                 charged = len(usage)
-        rest = self._usage()[charged:] + (unseen("method"),) * self._watch.spent
+        rest = self._usage()[charged:]
+        if self._watch.spent:
+            rest += (unseen("method"),)
         played[-1] = played[-1]._replace(usage=played[-1].usage + rest)
         refused = set[str]().union(*(each.refused for each in self._calls), *(each.refused for each in self._trials))
         shares_first = self._trials[0].arm == FIRST

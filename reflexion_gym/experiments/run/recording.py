@@ -156,7 +156,7 @@ class RecordedModel:
         }
         if request.rest.get("temperature") is None:
             controlled.setdefault("temperature", self.temperature)
-        replaced = {*controlled, *TOKEN_LIMITS * (request.wire.LIMIT in controlled)}
+        replaced = {*controlled, *TOKEN_LIMITS} if request.wire.LIMIT in controlled else set(controlled)
         rest = {name: value for name, value in request.rest.items() if name not in replaced}
         if request.protocol == "chat" and rest.get("stream"):
             controlled["stream_options"] = {**(rest.pop("stream_options", None) or {}), "include_usage": True}

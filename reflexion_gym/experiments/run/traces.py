@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from reflexion_gym.core.records import Completion, Message
+from reflexion_gym.core.text import without_middle
 from reflexion_gym.models.wire.chat import text_of
 
 _LONGEST = 2000
@@ -42,4 +43,4 @@ class ToolTrace:
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} [... left out ...] {text[-_LONGEST // 2 :]}"
+    return without_middle(text, _LONGEST, " [... left out ...] ")

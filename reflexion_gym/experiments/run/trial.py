@@ -37,12 +37,15 @@ def play_trial(
         episode.play(agent.make, request, calls.trial)
     attempt = episode.attempt
     assert attempt.verdict is not None
-    usage, refused = calls.usage + (unseen("actor"),) * agent.has_own_model, calls.refused
+    usage, refused = calls.usage, calls.refused
+    if agent.has_own_model:
+        usage += (unseen("actor"),)
     if evaluator:
         once = evaluator.model.calls
         if once is not calls and not any(each.role == "evaluator" for trial in earlier for each in trial.usage):
             usage, refused = usage + once.usage, refused | once.refused
-        usage += (unseen("evaluator"),) * evaluator.watch.spent
+        if evaluator.watch.spent:
+            usage += (unseen("evaluator"),)
     failure = _failure(episode, agent.was_cut_off, plan.settings.scored_by_evaluator)
     return Trial(
         calls.arm,

@@ -210,7 +210,7 @@ class Kept:
 
     @property
     def all_usage(self) -> tuple[Usage, ...]:
-        return (unseen("method"),) * self.spent
+        return (unseen("method"),) if self.spent else ()
 
     def to_json(self) -> dict[str, Any]:
         return vars(self)

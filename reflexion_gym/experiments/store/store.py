@@ -93,7 +93,7 @@ class Store:
         return Settings.from_json(stored)
 
     def task_hashes(self, *, played: bool = False) -> dict[str, str]:
-        only = "WHERE task IN (SELECT task FROM calls UNION SELECT task FROM trials)" * played
+        only = "WHERE task IN (SELECT task FROM calls UNION SELECT task FROM trials)" if played else ""
         return dict(self._run(f"SELECT * FROM tasks {only} ORDER BY rowid"))
 
     def has_work(self) -> bool:

@@ -71,7 +71,7 @@ class _Folder:
         support = [*tests, *implied.intersection(self._modules)]
         file = declared["solution"][0] if declared else self._stub(tests, support)
         if (examples := declared.get("example") or declared.get("exemplar")) is None:
-            examples = [_EXAMPLE] * (self._path / _EXAMPLE).exists()
+            examples = [_EXAMPLE] if (self._path / _EXAMPLE).exists() else []
         needed = self._imported_by([*support, file, *examples]) | set(support)
         left_out = [name for name in self._modules if name not in needed and name != file]
         if not declared and (other := next((name for name in left_out if name in _STUBS), None)):

@@ -76,10 +76,10 @@ def _fault(task: Task, suite: Suite, report: Report) -> str:
     said = f"{report.halt or '; '.join(list(dict.fromkeys(errors))[-3:])!s:.400}"
     source = "the stub" if task.example is None else "its example solution"
     if report.collection_error or report.halt or (said and not suite.cases):
-        return (
-            f"its tests do not run with {source} ({said}). Correct them, or give python= what they import."
-            + " If they need a working solution even to load, save one as .meta/example.py." * (task.example is None)
-        )
+        fix = "Correct them, or give python= what they import."
+        if task.example is None:
+            fix += " If they need a working solution even to load, save one as .meta/example.py."
+        return f"its tests do not run with {source} ({said}). {fix}"
     if not set(suite.cases) - suite.excused:
         return "it has no test that is not skipped. Add one, or give python= what they import."
     if task.example is not None and (why := _why(task, suite, report)):
@@ -117,9 +117,11 @@ def _why(task: Task, suite: Suite, report: Report) -> str:
         slow = report.halt.kind == TIME_LIMIT
         lines[0] += f" The solution {'ran out of time' if slow else 'exited, crashed or broke a limit'}."
     for name, kinds in list(failures.items())[:_MOST_NAMES]:
-        share = f" ({kinds.total()} of {sizes[name]} cases)" * (sizes[name] > 1)
+        share = f" ({kinds.total()} of {sizes[name]} cases)" if sizes[name] > 1 else ""
         lines.append(f"{name}: {', '.join(kinds)}{share}")
-    return "\n".join(lines + [f"and {len(failures) - _MOST_NAMES} more"] * (len(failures) > _MOST_NAMES))
+    if len(failures) > _MOST_NAMES:
+        lines.append(f"and {len(failures) - _MOST_NAMES} more")
+    return "\n".join(lines)
 
 
 def _exception(task: Task, names: list[str]) -> str:

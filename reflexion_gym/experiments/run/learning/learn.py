@@ -14,6 +14,7 @@ from reflexion_gym.core.cache import replacing
 from reflexion_gym.core.errors import InputError, ReflexionGymError, unknown
 from reflexion_gym.core.playbook import FILE, Playbook
 from reflexion_gym.core.terminal import printable, say
+from reflexion_gym.core.text import counted
 from reflexion_gym.envs import ENTRY_POINTS
 from reflexion_gym.experiments.analysis.costs import bill
 from reflexion_gym.experiments.run import loading
@@ -187,7 +188,7 @@ def _printout(playbook: Playbook, errors: dict[Job, str], path: Path) -> str:
         str(playbook)
         or "The playbook is empty: the run ended first, nothing failed, or no reply held a usable lesson. "
         f"`reflexion-gym export {path.parent}` shows the replies.",
-        f"\n{lessons} lesson{'s' * (lessons != 1)} from {tasks:,} task{'s' * (tasks != 1)}, "
+        f"\n{counted(lessons, 'lesson')} from {counted(tasks, 'task')}, "
         f"for {cost['calls']:,} calls: tokens {tokens}, dollars {dollars}.",
     ]
     for job, error in list(errors.items())[:1]:

@@ -70,7 +70,7 @@ class RecordedTraining:
         calls = Calls(backend.recorder, self._job, store.history(self._job, replies=True), LEARNER, 1)
         self._model = plan.model("reflector", calls)
 
-    def run(self, learner: Learner, progress: Callable[[], object] = bool) -> None:
+    def run(self, learner: Learner, progress: Callable[[], object] = lambda: None) -> None:
         """Whatever it raises, `lessons` has the last that it yielded."""
         if not isinstance(yielded := learner(self), Iterator):
             raise InputError(f"A learner must yield its lessons, but this one returned {type(yielded).__name__}.")

@@ -42,7 +42,7 @@ def check_behaviour(plan: Plan, store: Store, source_hashes: Mapping[str, str], 
     with_agent = [] if "agent" in findings.unchecked else _agent_trials(sample)
     jobs = dict.fromkeys([*(job for job, _ in with_agent), *(sample if own != ["agent"] else ())])
     if not quiet:
-        tools = f" Your agent plays {len(with_agent)} trials, so its tools may run." * ("agent" in own)
+        tools = f" Your agent plays {len(with_agent)} trials, so its tools may run." if "agent" in own else ""
         say(
             f"checking on up to {len(jobs)} stored tasks, at no cost, that nothing has changed in the "
             f"{', the '.join(own)}.{tools} --allow-code-change skips this."

@@ -228,7 +228,7 @@ def _check_same(store: Store, stored: Settings, settings: Settings, task_hashes:
     differences = [_difference(name, old, new) for name, old, new in pairs if old != new]
     differences += [f"the playbook of the arm {arm} is another" for arm in _other_playbooks(stored, settings)]
     if changed := [task for task in shared if stored_hashes[task] != task_hashes[task]]:
-        misread = " (or an older version misread it)" * store.has_older_reading()
+        misread = " (or an older version misread it)" if store.has_older_reading() else ""
         differences.append(f"the data of {len(changed)} of its tasks has changed{misread}, such as {changed[0]}")
     if differences:
         raise InputError(

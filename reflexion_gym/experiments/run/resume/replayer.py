@@ -71,4 +71,4 @@ class Replayer:
                 stacklevel=3,
             )
         stand_in = "\nThe agent may have a model of its own, so its recorded actions stood in for it."
-        return confirmed + stand_in * self.stood_in
+        return confirmed + stand_in if self.stood_in else confirmed
