@@ -118,6 +118,7 @@ def test_runs_that_each_judged_themselves_are_no_valid_pair(capsys):
         run(f"{name}-judged", judging(word), name=name, evaluator_model=ScriptedModel(judging("PASS")), **options)
     lenient, _ = rows(capsys, "lenient", "--against", "strict")
     assert (lenient["difference"], lenient["conclusion"]) == ("100.0", "invalid")
+    assert lenient["oracle"] == "judge only"
     lenient, _ = rows(capsys, "lenient-judged", "--against", "strict-judged")
     assert (lenient["difference"], lenient["conclusion"]) == ("0.0", "undecided")
 

@@ -42,6 +42,7 @@ def _rows(folder: Path, against: Path | None, names: Mapping[Path, str]) -> Iter
         warnings.warn(f"{folder} ({each['code']}): {each['text']}", stacklevel=3)
     compared = _own_differences(summary) if against is None else _paired_differences(folder, against, names[against])
     plays_on = settings.arm_that_plays("retry") if settings.equal_budget else None
+    oracle = "judge only" if summary["scored_by_evaluator"] else "yes"
     details = [] if summary["split"] == "custom" else [split_name(summary)]
     details += [f"{name}={value}" for name, value in summary["env_args"].items()]
     for name, arm in summary["arms"].items():
@@ -54,7 +55,7 @@ def _rows(folder: Path, against: Path | None, names: Mapping[Path, str]) -> Iter
             "tasks": arm["tasks"],
             "planned": arm["tasks"] if summary["stopped_early"] else len(summary["task_ids"]),
             "trials": f"{settings.trials}+" if name == plays_on else settings.trials,
-            "oracle": "yes" if summary["oracle"] and arm["judged"] else "no",
+            "oracle": oracle if summary["oracle"] and arm["judged"] else "no",
             **dict(zip(("solved", "solved_low", "solved_high"), map(_percent, share), strict=True)),
             "mean_score": _percent(arm["mean_score_by_trial"][-1]) if summary["graded"] else None,
             **compared.get(name, dict.fromkeys(_DIFFERENCE)),
