@@ -30,7 +30,9 @@ def add_env(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
     text = "an env id (see `list`), or module:name of a factory"
     parser.add_argument("env", metavar="ENV", nargs="?" if optional else None, default=None, help=text)
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--split", help="a published split, or the built-in 'practice' (default: the paper's)")
+    source.add_argument(
+        "--split", help="a published split, or the built-in 'practice' (see `list` for the default)"
+    )
     source.add_argument("--data", metavar="PATH", help="a local file or folder of tasks")
     parser.add_argument("--env-arg", dest="env_args", action=Pairs, metavar="K=V", help="an argument of the env")
 
@@ -43,7 +45,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--evaluator-model", metavar="MODEL", help="the judge: what the evaluator asks (default: --model)")
     add("--agent", metavar="NAME", help="a built-in agent, or module:name of a factory that takes the model")
     add("--trials", type=int, metavar="N", help="attempts per task (default: the paper's)")
-    add("--tasks", type=int, metavar="N", help="the first N of a fixed shuffle (default: all)")
+    add("--tasks", type=int, metavar="N", help="the first N of a fixed shuffle (compare plays all by default)")
     add("--seed", type=int, metavar="N", help="seeds the sampling (default: 0)")
     add("--evaluator", metavar="NAME", help="a built-in evaluator, or module:name (default: the paper's)")
     add("--temperature", type=float, metavar="T", help="for trial 1, reflection and evaluation (default: 0)")

@@ -123,6 +123,12 @@ def test_runs_that_each_judged_themselves_are_no_valid_pair(capsys):
     assert (lenient["difference"], lenient["conclusion"]) == ("0.0", "undecided")
 
 
+def test_a_caveat_goes_with_the_numbers(capsys):
+    run("edited", tasks=2)
+    run("edited", tasks=2, allow_code_change=True)
+    assert {row["warnings"] for row in rows(capsys, "edited")} == {"code-changed"}
+
+
 def test_an_invalid_comparison_is_marked_in_the_table(capsys):
     run("cold", retry_temperature=0)
     assert [(row["conclusion"], row["warnings"]) for row in rows(capsys, "cold")][1] == ("invalid", "control-repeats")

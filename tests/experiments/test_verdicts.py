@@ -239,6 +239,7 @@ def test_an_equal_budget_that_was_cut_short_names_no_winner(run):
     ("options", "message"),
     [
         ({"equal_budget": True, "arms": "placebo,reflexion"}, "Add that to --arms"),
+        ({"equal_budget": True, "arms": {"retry": "placebo", "plain": "retry"}}, "under its own name"),
         ({"equal_budget": True, "stop_when_decided": True}, "Leave out one"),
         ({"equal_budget": True, "agent": cold_agent()}, "is unknown"),
         ({"grader": Dice()}, "known answer"),

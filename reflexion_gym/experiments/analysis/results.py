@@ -41,7 +41,7 @@ class Results:
     """Every call of the run once, scored or not."""
     conduct: dict[str, Conduct]
     attempts: Counter[str]
-    """Every attempt at a scored task once, by its class of failure."""
+    """Every finished attempt at a scored task once, by its class of failure."""
 
     def runs(self, arm: str) -> Iterator[list[Score]]:
         """An arm's rounds on each task under each seed."""
@@ -97,7 +97,7 @@ def read_results(store: Store, tasks: int | None = None) -> Results:
             ]
             for history in histories:
                 played = {(each.arm, each.number): each for arm in settings.arms for each in history.of(arm)}
-                results.attempts.update(trial.failure for trial in played.values())
+                results.attempts.update(trial.failure for trial in played.values() if trial.finished)
         elif crash:
             results.errors[task_id] = crash
         else:

@@ -67,6 +67,7 @@ def _trials(store: Store) -> Rows:
             "steps": len(trial.steps),
             "scores": trial.scores,
             **bill(trial.all_usage, prices),
+            "finished": trial.finished,
         }
 
 

@@ -21,7 +21,7 @@ class LiveTrials:
         self._job: Job | None = None
 
     def __call__(self, job: Job, record: Record) -> None:
-        if not isinstance(record, Trial):
+        if not isinstance(record, Trial) or not record.finished:
             return
         with self._lock:
             lines = [] if job == self._job else ["", f"Task {job.task_id}"]

@@ -15,6 +15,7 @@ from reflexion_gym.experiments.analysis import across
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise
 from reflexion_gym.experiments.report.exporting import spreadsheet_cell
+from reflexion_gym.experiments.report.tables import caveats
 from reflexion_gym.experiments.report.terms import env_name, split_name
 from reflexion_gym.experiments.store.store import Store
 
@@ -38,8 +39,9 @@ def _rows(folder: Path, against: Path | None, names: Mapping[Path, str]) -> Iter
         if (settings := store.settings()).learner:
             raise InputError(f"{folder} holds a playbook, not a comparison. Leave it out.")
         summary = summarise(read_results(store))
-    for each in summary["warnings"]:
-        warnings.warn(f"{folder} ({each['code']}): {each['text']}", stacklevel=3)
+    cautions = [(each["code"], each["text"]) for each in summary["warnings"]] + list(caveats(summary))
+    for code, text in cautions:
+        warnings.warn(f"{folder} ({code}): {text}", stacklevel=3)
     compared = _own_differences(summary) if against is None else _paired_differences(folder, against, names[against])
     plays_on = settings.arm_that_plays("retry") if settings.equal_budget else None
     oracle = "judge only" if summary["scored_by_evaluator"] else "yes"
@@ -61,7 +63,7 @@ def _rows(folder: Path, against: Path | None, names: Mapping[Path, str]) -> Iter
             **compared.get(name, dict.fromkeys(_DIFFERENCE)),
             "tokens": arm["cost"]["tokens"],
             "dollars": arm["cost"]["dollars"],
-            "warnings": " ".join(dict.fromkeys(each["code"] for each in summary["warnings"])),
+            "warnings": " ".join(dict.fromkeys(code for code, _ in cautions)),
         }
 
 

@@ -35,6 +35,22 @@ def tables(summary: Summary) -> list[Table]:
     return [table for table in made if len(table) > 1]
 
 
+def caveats(summary: Summary) -> Iterator[tuple[str, str]]:
+    """The notes that must go wherever the numbers do, each with a short name."""
+    if len(summary["endpoints"]) > 1:
+        yield "endpoint-changed", f"The endpoint changed during the run: {', '.join(summary['endpoints'])}."
+    if "off" in summary["sandboxes"]:
+        text = "The sandbox was off for some or all of this run, so solutions could have read the tests and answers."
+        yield "sandbox-off", text
+    if parts := ", the ".join(summary["code_changed"]):
+        text = f"Edited during the run, or not checked, so earlier trials may have used other code: the {parts}."
+        yield "code-changed", text
+    for name, arm in summary["arms"].items():
+        if arm["shares_lessons"]:
+            text = f"The arm {name} has a memory across tasks, but p-values assume that tasks are independent."
+            yield "shared-memory", text
+
+
 def notes(summary: Summary) -> Iterator[str]:
     if (experiment := experiment_of(summary)) and experiment.caveat:
         yield f"About the paper's run: {experiment.caveat}"
@@ -55,17 +71,9 @@ def notes(summary: Summary) -> Iterator[str]:
             f"{summary['recall']['lessons']:,} stored lessons. What it cost to learn and embed those is not counted."
             + (own if summary["recall"].get("own") else "")
         )
-    if len(summary["endpoints"]) > 1:
-        yield f"The endpoint changed during the run: {', '.join(summary['endpoints'])}."
-    if "off" in summary["sandboxes"]:
-        yield "The sandbox was off for some or all of this run, so solutions could have read the tests and answers."
+    yield from (text for _, text in caveats(summary))
     if summary["refused"]:
         yield f"The endpoint refused {', '.join(summary['refused'])}, so calls went without."
-    if summary["code_changed"]:
-        yield (
-            "Edited during the run, or not checked, so earlier trials may have used other code: "
-            f"the {', the '.join(summary['code_changed'])}."
-        )
     if summary["unchecked"]:
         yield (
             f"The run went on without a check for changes to the {', the '.join(summary['unchecked'])}, "
@@ -76,8 +84,6 @@ def notes(summary: Summary) -> Iterator[str]:
     for name, arm in summary["arms"].items():
         if arm["guesses_ahead"]:
             yield f"The arm {name} makes several guesses in a round, so only its last trial is fair to compare."
-        if arm["shares_lessons"]:
-            yield f"The arm {name} has a memory across tasks, but p-values assume that tasks are independent."
         if (arm["most_trials"] or 0) > summary["trials"]:
             yield f"For an equal budget, the last trial of {name} stands for more, up to trial {arm['most_trials']}."
     if summary["stopped_early"]:

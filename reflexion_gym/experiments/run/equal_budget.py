@@ -15,9 +15,9 @@ from reflexion_gym.experiments.store.store import Store
 
 
 def retry_arm(settings: Settings) -> str:
-    if arm := next((name for name, each in settings.arms.items() if each.method == "retry"), None):
+    if (arm := settings.arm_that_plays("retry")) and settings.arms[arm].method == "retry":
         return arm
-    raise InputError("--equal-budget gives more trials to the arm retry. Add that to --arms.")
+    raise InputError("--equal-budget gives more trials to the arm retry. Add that to --arms, under its own name.")
 
 
 def spend_the_rest(runner: Runner, store: Store) -> None:

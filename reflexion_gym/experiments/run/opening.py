@@ -14,7 +14,7 @@ from reflexion_gym.experiments.run.job import local_worker
 from reflexion_gym.experiments.run.options import Options
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.recorder import StoreRecorder
-from reflexion_gym.experiments.run.resume import folder, identity
+from reflexion_gym.experiments.run.resume import folder, going_on, identity
 from reflexion_gym.experiments.run.runner import Runner, StartWorker
 from reflexion_gym.experiments.run.timeout import TimedWorker
 from reflexion_gym.experiments.store.store import Store
@@ -60,7 +60,7 @@ class Run:
 def open_run(found: folder.Found, options: Options) -> Iterator[Run]:
     budget = None if options.budget is None else Budget(options.budget, found.models.prices)
     with folder.open_folder(found.folder) as store:
-        plan = folder.begin_or_resume(
+        plan = going_on.begin_or_resume(
             store, found.plan, found.task_hashes, allow_code_change=options.allow_code_change, quiet=options.quiet
         )
         show = LiveTrials() if options.show_trials else None
