@@ -28,7 +28,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--split", help="test (default), train or practice")
     parser.add_argument("--env-arg", dest="env_args", action=Pairs, metavar="K=V", help="house=N or rules=N")
     add_options(parser)
-    parser.set_defaults(run=_demo, env_args={"rules": 1}, tasks=12, trials=2, show_trials=True, report=True)
+    parser.set_defaults(run=_demo, env_args={"rules": 1}, tasks=8, trials=2, show_trials=True, report=True)
 
 
 def _demo(**arguments: Any) -> int:

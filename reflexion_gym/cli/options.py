@@ -30,9 +30,7 @@ def add_env(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
     text = "an env id (see `list`), or module:name of a factory"
     parser.add_argument("env", metavar="ENV", nargs="?" if optional else None, default=None, help=text)
     source = parser.add_mutually_exclusive_group()
-    source.add_argument(
-        "--split", help="a published split, or the built-in 'practice' (see `list` for the default)"
-    )
+    source.add_argument("--split", help="a published split, or the built-in 'practice' (see `list` for the default)")
     source.add_argument("--data", metavar="PATH", help="a local file or folder of tasks")
     parser.add_argument("--env-arg", dest="env_args", action=Pairs, metavar="K=V", help="an argument of the env")
 

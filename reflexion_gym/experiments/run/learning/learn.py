@@ -186,10 +186,10 @@ def _printout(playbook: Playbook, errors: dict[Job, str], path: Path) -> str:
     dollars = f"{cost['dollars']:,.4f}" if "dollars" in cost else "unknown"
     lines = [
         str(playbook)
-        or "The playbook is empty: the run ended first, nothing failed, or no reply held a usable lesson. "
+        or "The playbook is empty: the run ended first, nothing failed, or the learner found no lesson worth keeping. "
         f"`reflexion-gym export {path.parent}` shows the replies.",
         f"\n{counted(lessons, 'lesson')} from {counted(tasks, 'task')}, "
-        f"for {cost['calls']:,} calls: tokens {tokens}, dollars {dollars}.",
+        f"for {counted(int(cost['calls']), 'call')}: tokens {tokens}, dollars {dollars}.",
     ]
     for job, error in list(errors.items())[:1]:
         lines.append(
