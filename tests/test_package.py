@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from importlinter.cli import lint_imports
 
 import reflexion_gym
 from reflexion_gym.core import extras
@@ -12,7 +11,10 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_imports_point_one_way():
-    assert lint_imports(str(ROOT / "pyproject.toml"), no_cache=True) == 0
+    """In a process of its own, because the linter switches off every logger that exists."""
+    code = "import sys; from importlinter.cli import lint_imports; sys.exit(lint_imports(no_cache=True))"
+    linted = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout + linted.stderr
 
 
 def test_importing_the_package_loads_nothing_heavy():

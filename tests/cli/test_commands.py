@@ -83,7 +83,8 @@ def test_play_reads_actions_from_the_terminal(monkeypatch, capsys):
 @pytest.mark.real_model
 def test_the_whole_loop_runs_on_a_real_model(need, tmp_path):
     need(find_spec("xllamacpp"), "needs the extra 'local'")
-    arguments = ["--model", "local:HuggingFaceTB/SmolLM2-135M-Instruct", "--model-arg", "max_tokens=32"]
+    arguments = ["--model", "local:HuggingFaceTB/SmolLM2-135M-Instruct", "--model-arg", "max_tokens=128"]
+    arguments += ["--model-arg", 'stop=["."]']  # This model rambles, and a lesson that is cut off is not used.
     assert main([*COMPARE, *arguments, "--tasks", "1", "--env-arg", "max_steps=2", "--out", "run"]) == 0
     [transcript] = (path.read_text("utf-8") for path in (tmp_path / "run/transcripts").iterdir())
     assert "Trial 2 (retry)" in transcript

@@ -13,6 +13,7 @@ from reflexion_gym.experiments.store.records import Job, Trial
 from reflexion_gym.experiments.store.store import Store
 
 _EXCERPT = 1200
+_UNFINISHED = "The run is not finished. Run it again to go on from here."
 
 
 def printout(store: Store, results: Results, summary: dict[str, Any]) -> str:
@@ -23,7 +24,7 @@ def printout(store: Store, results: Results, summary: dict[str, Any]) -> str:
         "\n".join(tables.notes(summary)),
         "\n".join([summary["verdict"], *findings(summary)]),
         *(f"Warning ({each['code']}): {each['text']}" for each in summary["warnings"]),
-        "Run the same command again to go on." if summary["errors"] or summary["unfinished"] else "",
+        _UNFINISHED if summary["errors"] or summary["unfinished"] else "",
         f"Summary and transcripts: {store.folder}",
     ]
     return printable("\n\n".join(filter(None, parts)))
