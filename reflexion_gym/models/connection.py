@@ -37,12 +37,12 @@ def post(
 
     import urllib3
 
-    with lock(_route):
-        pool, origin, query, login = _route(base_url, os.getpid())
     try:
+        with lock(_route):
+            pool, prefix, query, login = _route(base_url, os.getpid())
         response = pool.urlopen(
             "POST",
-            f"{origin}{path}{query}",
+            f"{prefix}{path}{query}",
             body=json.dumps(body).encode(),
             headers={"Content-Type": "application/json", "User-Agent": "reflexion-gym", **headers, **login},
             timeout=urllib3.Timeout(connect=CONNECT_TIMEOUT, read=timeout),
@@ -67,7 +67,9 @@ def post(
 
 
 @functools.cache
-def _route(base_url: str, pid: int) -> tuple["urllib3.PoolManager", str, str, dict[str, str]]:
+def _route(
+    base_url: str, pid: int
+) -> tuple["urllib3.HTTPConnectionPool | urllib3.PoolManager", str, str, dict[str, str]]:
     """`pid` is in the cache key so that a forked child never talks over its parent's sockets."""
     import ssl
     import urllib.request
@@ -84,9 +86,10 @@ def _route(base_url: str, pid: int) -> tuple["urllib3.PoolManager", str, str, di
     proxy = proxies.get(url.scheme) or proxies.get("all")
     # A proxy's loopback is not ours.
     direct = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
-    pool: urllib3.PoolManager
+    origin = f"{url.scheme}://{host}"
+    pool: urllib3.HTTPConnectionPool | urllib3.PoolManager
     if not proxy or direct or urllib.request.proxy_bypass(host):
-        pool = urllib3.PoolManager(**options)
+        pool, origin = urllib3.connection_from_url(origin, **options), ""  # A manager would look it up for each call.
     elif proxy.startswith("socks"):
         from urllib3.contrib.socks import SOCKSProxyManager
 
@@ -95,7 +98,7 @@ def _route(base_url: str, pid: int) -> tuple["urllib3.PoolManager", str, str, di
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         login = {f"Proxy-{name}": value for name, value in _login(proxy).items()}
         pool = urllib3.ProxyManager(proxy, proxy_headers=login, **options)
-    return pool, f"{url.scheme}://{host}{url.path.rstrip('/')}", f"?{url.query}" * bool(url.query), _login(base_url)
+    return pool, origin + url.path.rstrip("/"), f"?{url.query}" * bool(url.query), _login(base_url)
 
 
 def _login(url: str) -> dict[str, str]:
