@@ -1,7 +1,8 @@
 """Our envs as an Inspect task: `inspect eval reflexion_gym/env -T env=ReflexionHumanEval-v0`."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.declarations import is_judged, knows_the_truth, limits_steps
 from reflexion_gym.core.episode import Episode, Request
 from reflexion_gym.core.errors import ContextOverflowError, InputError, check_count
-from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.protocols import Env, Model
 from reflexion_gym.core.records import Attempt, Completion, Message, is_solved
 from reflexion_gym.experiments.run.job import TaskResetter
 from reflexion_gym.experiments.run.loading import EnvSource
@@ -57,13 +58,13 @@ def env_task(
     check_count("trials", trials := parts.defaults.trials if trials is None else trials)
     if method in NEED_A_RUN:
         raise InputError(f"The method {method} reads lessons that only `compare` can give it. Choose another.")
-    with closing(parts.make_env()) as made:
+    envs = _Envs(parts.make_env)
+    with envs.borrow() as made:
         judge = parts.make_evaluator(_InspectModel(temperature), 0)
         check_playable(made, judge, {name_of(method): parts.methods["arm"]})
         samples = [Sample(reset_to(made, Job(each, 0)).task, id=each) for each in first_ids(made, tasks)]
-    return Task(
-        samples, solver=_method(partial(_play, parts, trials, (temperature, retry_temperature))), scorer=solved()
-    )
+    play = partial(_play, parts, envs, trials, (temperature, retry_temperature))
+    return Task(samples, solver=_method(play), scorer=solved())
 
 
 @solver(name="method")
@@ -87,8 +88,27 @@ def solved() -> Scorer:
     return score
 
 
-def _play(parts: Parts, trials: int, temperatures: tuple[float, float], job: Job) -> dict[str, Any]:
-    with closing(parts.make_env()) as env:
+class _Envs:
+    """Making an env reads its whole data set, so each serves one sample after another. They close with the task."""
+
+    def __init__(self, make: Callable[[], Env]) -> None:
+        self._make, self._idle, self._made = make, list[Env](), ExitStack()
+        weakref.finalize(self, self._made.close)
+
+    @contextmanager
+    def borrow(self) -> Iterator[Env]:
+        try:
+            env = self._idle.pop()
+        except IndexError:
+            env = self._made.enter_context(closing(self._make()))
+        try:
+            yield env
+        finally:
+            self._idle.append(env)
+
+
+def _play(parts: Parts, envs: _Envs, trials: int, temperatures: tuple[float, float], job: Job) -> dict[str, Any]:
+    with envs.borrow() as env:
         resetter = TaskResetter(env, job, None if limits_steps(env) else DEFAULT_MAX_STEPS)
         player, method = _Player(parts, resetter, temperatures), parts.methods["arm"]
         oracle = is_judged(method) and verdicts_are_results(env, player.evaluator)

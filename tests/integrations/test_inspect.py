@@ -68,3 +68,36 @@ def test_inspect_refuses_what_could_not_be_scored(need, options, message):
 
     with pytest.raises(InputError, match=message):
         env_task(TaskEnv(["Write a poem."]), **options)
+
+
+REUSE = """
+import inspect_ai
+from reflexion_gym import TaskEnv
+from reflexion_gym.integrations.inspect import env_task
+
+events = []
+
+class Counted(TaskEnv):
+    def close(self):
+        events.append("closed")
+
+def make():
+    events.append("made")
+    return Counted([f"Say {n}." for n in range(20)], lambda task, answer: task == f"Say {answer}.")
+
+task = env_task(make, "retry", agent=lambda model: lambda observation, info: observation[4:-1], trials=1)
+before = events.count("made")
+(log,) = inspect_ai.eval(task, model="mockllm/model", max_samples=2, display="none")
+assert log.results.scores[0].metrics["mean"].value == 1
+assert events.count("made") - before <= 1, events
+"""
+
+
+def test_samples_share_as_few_envs_as_run_at_once(need, tmp_path):
+    need(importlib.util.find_spec("inspect_ai"), "needs the inspect extra, and Python 3.11")
+    # Exit handlers run last in, first out, so this one sees what the task's own has closed.
+    counting = "import atexit; atexit.register(lambda: print(events.count('made'), events.count('closed')))"
+    environment = os.environ | {"XDG_DATA_HOME": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", counting + REUSE], cwd=tmp_path, env=environment)
+    made, closed = map(int, printed.split()[-2:])
+    assert made == closed > 0
