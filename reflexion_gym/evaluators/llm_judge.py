@@ -82,5 +82,6 @@ class LLMJudge:
         messages = [{"role": "system", "content": system}, {"role": "user", "content": request}]
         text = self.model.complete(messages, **self.sampling).text.strip()
         # The last one counts: on its way there, the judge may quote a verdict that the agent gave itself.
+        # A rubric's reader is stricter. This one stays as it is, so that stored runs replay to the same verdicts.
         words = _LABELLED.findall(text) or _BARE.findall(text)
         return (words[-1].lower() == "pass" if words else None), text
