@@ -95,8 +95,10 @@ def test_repeats_at_our_temperature_are_the_models_own_result(run):
 
 def test_beating_placebo_makes_up_for_a_control_that_repeats(run):
     arms = "retry,placebo,reflexion"
-    lucky, taught = run(agent=cold_agent(), arms=arms), run(agent=cold_agent(odds=teachable), arms=arms, out="other")
-    assert conclusion(lucky) == "invalid" and conclusion(taught) == "better"
+    # A useless lesson beats placebo in about one run in 40, and any change to a prompt throws the dice anew.
+    lucky = [conclusion(run(agent=cold_agent(salt), arms=arms, out=f"lucky{salt}")) for salt in range(10)]
+    taught = run(agent=cold_agent(odds=teachable), arms=arms)
+    assert lucky.count("invalid") >= 7 and conclusion(taught) == "better"
     assert conclusions(taught)["placebo", "retry"] == "invalid" and "control-repeats" in codes(taught)
 
 
