@@ -71,6 +71,10 @@ def test_inspect_refuses_what_could_not_be_scored(need, options, message):
 
 
 REUSE = """
+import atexit
+# Exit handlers run last in, first out, so this one sees what the task's own has closed.
+atexit.register(lambda: print(events.count("made"), events.count("closed")))
+
 import inspect_ai
 from reflexion_gym import TaskEnv
 from reflexion_gym.integrations.inspect import env_task
@@ -95,9 +99,7 @@ assert events.count("made") - before <= 1, events
 
 def test_samples_share_as_few_envs_as_run_at_once(need, tmp_path):
     need(importlib.util.find_spec("inspect_ai"), "needs the inspect extra, and Python 3.11")
-    # Exit handlers run last in, first out, so this one sees what the task's own has closed.
-    counting = "import atexit; atexit.register(lambda: print(events.count('made'), events.count('closed')))"
     environment = os.environ | {"XDG_DATA_HOME": str(tmp_path)}
-    printed = subprocess.check_output([sys.executable, "-c", counting + REUSE], cwd=tmp_path, env=environment)
+    printed = subprocess.check_output([sys.executable, "-c", REUSE], cwd=tmp_path, env=environment)
     made, closed = map(int, printed.split()[-2:])
     assert made == closed > 0
