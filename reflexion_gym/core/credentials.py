@@ -72,7 +72,7 @@ def marks_for(text: str) -> dict[str, str]:
     """For each spelling of each secret in a JSON text, a mark that says which, by its place in that text."""
     places = {
         spellings: min(found)
-        for spellings in _secrets_in(tuple(os.environ.items()))
+        for spellings in _secrets()
         if (found := [at for each in spellings if (at := text.find(json.dumps(each)[1:-1])) >= 0])
     }
     marks: dict[str, str] = {}
@@ -82,7 +82,7 @@ def marks_for(text: str) -> dict[str, str]:
 
 
 def _hidden() -> dict[str, str]:
-    return {each: HIDDEN for spellings in _secrets_in(tuple(os.environ.items())) for each in spellings}
+    return {each: HIDDEN for spellings in _secrets() for each in spellings}
 
 
 def _replaced(text: str, replacements: Mapping[str, str]) -> str:
@@ -91,11 +91,16 @@ def _replaced(text: str, replacements: Mapping[str, str]) -> str:
     return text
 
 
+def _secrets() -> list[tuple[str, ...]]:
+    """Each as it is, and as it stands in JSON, a traceback or a URL. A key may be set at any time."""
+    # Decoding the environment for every stored text would be a tenth of a call's CPU time.
+    return _read_secrets(tuple(getattr(os.environ, "_data", os.environ).items()))
+
+
 @functools.lru_cache(1)
-def _secrets_in(variables: tuple[tuple[str, str], ...]) -> list[tuple[str, ...]]:
-    """Each as it is, and as it stands in JSON, a traceback or a URL."""
+def _read_secrets(undecoded: object) -> list[tuple[str, ...]]:
     found = []
-    for name, value in variables:
+    for name, value in os.environ.copy().items():
         found += [match[0].removeprefix(match[1] or match[2]) for match in _URL_PASSWORD.finditer(value)]
         if name.upper().endswith("HEADERS"):
             pairs = (re.split("[:=]", each, maxsplit=1) for each in re.split("[\n,]", value))
