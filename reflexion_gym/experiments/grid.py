@@ -1,6 +1,5 @@
 """A suite's file: a grid of envs and models, each cell of which is one comparison."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,11 +10,9 @@ from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.core.toml import read_toml
 from reflexion_gym.experiments.analysis.paper import EXPERIMENTS
 from reflexion_gym.experiments.options import CompareOptions, declared
-from reflexion_gym.experiments.store.records import digest
 
 PRESETS = ("paper", *EXPERIMENTS)
-_DECLARED = {each.name: each for each in declared(CompareOptions)}
-_OPTIONS = sorted(_DECLARED.keys() - {"model", "out", "budget", "quiet", "dry_run"})
+_OPTIONS = sorted({each.name for each in declared(CompareOptions)} - {"model", "out", "budget", "quiet", "dry_run"})
 _PATHS = {"data", "prompts"}
 _MOST_CELLS = 1000
 _LARGEST_FILE = 1_000_000
@@ -24,7 +21,7 @@ _LARGEST_FILE = 1_000_000
 @dataclass(frozen=True)
 class Cell:
     name: str
-    """Of its folder."""
+    """How the name of its folder begins."""
     env: str
     options: dict[str, Any]
 
@@ -51,8 +48,6 @@ def read_grid(source: str, overrides: Mapping[str, Any]) -> Grid:
             f'A suite needs 1 to {_MOST_CELLS:,} pairs of env and model, as from envs = ["ReflexionMBPP-v0"].'
         )
     cells = [_cell(_merged(content, env, model), overrides, path.parent) for env in envs for model in models]
-    if len({cell.name for cell in cells}) < len(cells):
-        raise InputError(f'Two entries of {source} would be the same run. Remove one, or give each a name = "...".')
     return Grid(cells, budget)
 
 
@@ -98,28 +93,11 @@ def _merged(shared: Mapping[str, Any], env: Mapping[str, Any], model: Mapping[st
     return merged | {"name": "--".join(names)}
 
 
-def _identity(options: Mapping[str, Any]) -> str:
-    """The same however a run is spelled, or it would be paid for again in another folder."""
-
-    def plain(value: object) -> object:
-        if isinstance(value, dict):
-            return {name: plain(value[name]) for name in sorted(value)}
-        return int(value) if isinstance(value, float) and value.is_integer() else value
-
-    fixed = {
-        name: os.path.normpath(str(value)) if name in _PATHS else value
-        for name, value in options.items()
-        if name in ("name", "env", "model") or (_DECLARED[name].setting and value not in ({}, _DECLARED[name].default))
-    }
-    return digest(plain(fixed))[:6]
-
-
 def _cell(options: dict[str, Any], overrides: Mapping[str, Any], beside: Path) -> Cell:
     """Paths in the file are relative to the file."""
-    identity = _identity({**options, **overrides})
     for name in _PATHS & options.keys():
         options[name] = str(beside / Path(str(options[name])).expanduser())
     options |= overrides
     if "data" in overrides:
         options.pop("split", None)
-    return Cell(f"{options.pop('name').strip('.')}-{identity}", options.pop("env"), options)
+    return Cell(options.pop("name").strip("."), options.pop("env"), options)

@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from reflexion_gym.experiments.grid import Cell, Grid
 from reflexion_gym.experiments.options import CompareOptions, listed
 from reflexion_gym.experiments.report.side_by_side import table
 from reflexion_gym.experiments.run.budget import Budget, counted_usage
-from reflexion_gym.experiments.run.identity.going_on import stored_runs
+from reflexion_gym.experiments.run.identity.going_on import find_folder, stored_runs
 from reflexion_gym.experiments.store.folder import locked
 from reflexion_gym.experiments.store.store import FILE, Store
 
@@ -24,43 +25,44 @@ def play_suite(grid: Grid, out: Path) -> bool:
     """Returns whether every comparison is finished."""
     if out.is_file() or (out / FILE).exists():
         raise InputError(f"{out} already holds something that is not a suite. Give another --out.")
-    for cell in grid.cells:
-        _check(cell, grid.budget)
+    folders = [_checked_folder(cell, grid.budget, out) for cell in grid.cells]
+    if twice := [each.name for each, count in Counter(folders).items() if count > 1]:
+        raise InputError(f'Two entries would be the same run, {twice[0]}. Remove one, or give each a name = "...".')
     with locked(out):
         try:
-            finished = [_play(grid, number, out) for number in range(len(grid.cells))]
+            finished = [_play(grid, number, folder) for number, folder in enumerate(folders)]
         except BaseException:
             with contextlib.suppress(OSError, ReflexionGymError):
-                _write_tables(grid, out)
+                _write_tables(folders, out)
             raise
-        _write_tables(grid, out)
+        _write_tables(folders, out)
     return all(finished)
 
 
-def _play(grid: Grid, number: int, out: Path) -> bool:
-    cell = grid.cells[number]
-    folder = out / cell.name
+def _play(grid: Grid, number: int, folder: Path) -> bool:
+    cell, out = grid.cells[number], folder.parent
     others = sorted(each.parent for each in out.glob(f"*/{FILE}") if each.parent != folder)
     left = None if grid.budget is None else _left_by(others, Budget(grid.budget, {}))
     if left is not None and Budget(left, {}).limit <= 0 and not folder.exists():
-        say(f"{cell.name} is not played, since the budget of {grid.budget} is spent. Give a larger --budget.")
+        say(f"{folder.name} is not played, since the budget of {grid.budget} is spent. Give a larger --budget.")
         return False
     share = f", with the {left} that the others leave of {grid.budget}" if left else ""
-    say(f"comparison {number + 1} of {len(grid.cells)}: {cell.name}{share}")
+    say(f"comparison {number + 1} of {len(grid.cells)}: {folder.name}{share}")
     reuse = [*listed(cell.options.get("reuse", ())), *(each.folder for each in stored_runs(others))]
     options: dict[str, Any] = {**cell.options, "reuse": reuse, "budget": left, "out": folder}
     summary = compare(cell.env, **options)
     return not (summary["errors"] or summary["unfinished"])
 
 
-def _check(cell: Cell, budget: str | None) -> None:
+def _checked_folder(cell: Cell, budget: str | None, out: Path) -> Path:
     """A mistake in the last entry should not wait until the others are paid for."""
     try:
-        _, models, _ = plan_comparison(CompareOptions(cell.env, **cell.options))
+        planned, models, _ = plan_comparison(options := CompareOptions(cell.env, **cell.options))
         if budget is not None:
             Budget(budget, models.prices)
     except (InputError, TypeError, AttributeError) as error:  # A TOML file may hold a value of any type.
         raise InputError(f"In {cell.name}: {error}") from error
+    return find_folder(planned, options, out / cell.name)[0]
 
 
 def _left_by(others: list[Path], budget: Budget) -> str:
@@ -72,8 +74,8 @@ def _left_by(others: list[Path], budget: Budget) -> str:
     return budget.left()
 
 
-def _write_tables(grid: Grid, out: Path) -> None:
-    played = [out / cell.name for cell in grid.cells if (out / cell.name / "summary.json").exists()]
+def _write_tables(folders: list[Path], out: Path) -> None:
+    played = [each for each in folders if (each / "summary.json").exists()]
     if not played:
         return
     with warnings.catch_warnings():

@@ -282,14 +282,26 @@ def test_a_mistake_anywhere_is_named_before_anything_is_paid(suite, endpoint, ca
     assert message in capsys.readouterr().err and not endpoint.requests
 
 
-def test_the_same_run_spelled_otherwise_keeps_its_folder():
-    def folder(text):
-        Path("suite.toml").write_text(f'envs = ["ReflexionMBPP-v0"]\n{text}')
-        return read_grid("suite.toml", {}).cells[0].name
+def test_only_another_run_gets_another_folder(suite, endpoint):
+    def play(text):
+        assert suite(text=f'envs = ["ReflexionHotpotCoT-v0"]\nmodels = ["small"]\ntrials = 1\n{text}') == 0
+        return len(list(Path("out").glob("*/run.sqlite"))), len(endpoint.requests)
 
-    first = folder('data = "a.json"\nretry_temperature = 1\nmodel_args = {top_p = 0.5, max_tokens = 9}')
-    again = 'data = "./a.json"\nretry_temperature = 1.0\nmodel_args = {max_tokens = 9, top_p = 0.5}\nenv_args = {}\n'
-    assert first == folder(again + "seed = 0\ntemperature = 0") != folder(again + "seed = 1")
+    assert play('data = "mine.json"\nretry_temperature = 1\nmodel_args = {top_p = 0.5, max_tokens = 9}') == (1, 1)
+    again = 'data = "./mine.json"\nretry_temperature = 1.0\nmodel_args = {max_tokens = 9, top_p = 0.5}\nenv_args = {}\n'
+    assert play(again + "seed = 0\ntemperature = 0") == (1, 1)
+    Path("plans/mine.json").write_text(json.dumps([{"question": "Who?", "answer": "Bea"}]))
+    assert play(again) == (2, 1)
+    assert play(again + "seed = 1") == (3, 2)
+
+
+def test_two_files_of_one_name_are_two_runs(suite, endpoint):
+    Path("plans/more").mkdir()
+    Path("plans/more/mine.json").write_text(json.dumps([{"question": "Where?", "answer": "Rome"}]))
+    entries = ", ".join(f'{{env = "ReflexionHotpotCoT-v0", data = "{each}mine.json"}}' for each in ("", "more/"))
+    for _ in range(2):
+        assert suite(text=f'envs = [{entries}]\nmodels = ["small"]\ntrials = 1') == 0
+        assert len(list(Path("out").glob("*/run.sqlite"))) == len(endpoint.requests) == 2
 
 
 def test_an_entry_adds_to_the_arguments_at_the_top():

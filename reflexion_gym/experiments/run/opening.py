@@ -74,7 +74,7 @@ class Run:
 def open_run(planned: Planned, models: Models, options: Options) -> Iterator[Run]:
     budget = None if options.budget is None else Budget(options.budget, models.prices)
     reused = run_folders(Path(each).expanduser() for each in listed(options.reuse))
-    folder, others = (Path(options.out), []) if options.out else going_on.default_folder(planned, options)
+    folder, others = (Path(options.out), []) if options.out else going_on.find_folder(planned, options)
     with open_folder(folder) as store:
         # A run that never got a reply has nothing to protect: let a mistyped model name be corrected.
         if store.has_work():

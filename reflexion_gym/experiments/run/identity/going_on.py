@@ -26,15 +26,15 @@ def stored_runs(folders: Iterable[Path]) -> Iterator[Store]:
                 yield store
 
 
-def default_folder(planned: Planned, options: Options) -> tuple[Path, list[Path]]:
-    """That of the same run, or else a new one. And those of the other runs on this env, whose replies it may reuse."""
-    others, found = [], None
-    for store in stored_runs(same_run.folders_like(planned.plan.settings)):
+def find_folder(planned: Planned, options: Options, stem: Path | None = None) -> tuple[Path, list[Path]]:
+    """That of the same run, or else a new one. And the others whose path begins with `stem`, which it may reuse."""
+    others, found, stem = [], None, stem or same_run.default_stem(planned.plan.settings)
+    for store in stored_runs(same_run.folders_like(stem)):
         if found is None and _can_go_on(planned, store, options):
             found = store.folder
         else:
             others.append(store.folder)
-    names = (same_run.folder_name(planned.plan.settings, number) for number in itertools.count(1))
+    names = (same_run.folder_name(stem, planned.plan.settings, number) for number in itertools.count(1))
     return found or next(each for each in names if each not in others and not _holds_work(each)), others
 
 

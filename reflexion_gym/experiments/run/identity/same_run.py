@@ -110,21 +110,21 @@ def is_scored_otherwise(planned: Planned, store: Store) -> bool:
     )
 
 
-def folders_like(settings: Settings) -> list[Path]:
-    """The default folders of runs on this env, the latest first."""
-    found = [
-        each for each in Path("runs").glob(f"{_stem(settings)}-*") if re.search(r"-[0-9a-f]{8}(-\d+)?$", each.name)
-    ]
+def default_stem(settings: Settings) -> Path:
+    """How the folder's path begins where the user gives none."""
+    return Path("runs", "".join(letter if letter.isalnum() else "-" for letter in settings.env))
+
+
+def folders_like(stem: Path) -> list[Path]:
+    """The latest first. A suite's may have six digits."""
+    name = re.compile(re.escape(stem.name) + r"-[0-9a-f]{6,8}(-\d+)?")
+    found = [each for each in stem.parent.glob("*") if name.fullmatch(each.name)]
     return sorted(found, key=lambda each: each.stat().st_mtime_ns, reverse=True)
 
 
-def folder_name(settings: Settings, number: int) -> Path:
-    stem = f"{_stem(settings)}-{digest({name: getattr(settings, name) for name in _FIXED})[:8]}"
-    return Path("runs", f"{stem}-{number}" if number > 1 else stem)
-
-
-def _stem(settings: Settings) -> str:
-    return "".join(letter if letter.isalnum() else "-" for letter in settings.env)
+def folder_name(stem: Path, settings: Settings, number: int) -> Path:
+    name = f"{stem.name}-{digest([getattr(settings, name) for name in (*_FIXED, 'data')])[:8]}"
+    return stem.with_name(f"{name}-{number}" if number > 1 else name)
 
 
 def _difference(name: str, old: Any, new: Any) -> str:
