@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from reflexion_gym.core.errors import ContextOverflowError, InputError, ModelError, ReflexionGymError
     from reflexion_gym.core.playbook import Playbook
     from reflexion_gym.core.records import Attempt, Reply, Verdict
-    from reflexion_gym.core.usage import report_usage
+    from reflexion_gym.core.spending import report_usage
     from reflexion_gym.envs import TaskEnv
     from reflexion_gym.evaluators import (
         ExampleTests,
@@ -90,7 +90,7 @@ _NAMES_BY_MODULE = {
     "core.errors": ("ContextOverflowError", "InputError", "ModelError", "ReflexionGymError"),
     "core.playbook": ("Playbook",),
     "core.records": ("Attempt", "Reply", "Verdict"),
-    "core.usage": ("report_usage",),
+    "core.spending": ("report_usage",),
     "envs": ("TaskEnv",),
     "evaluators": ("ExampleTests", "LLMJudge", "RewardEvaluator", "SelfConsistency", "SelfTests", "StuckHeuristic"),
     "experiments.compare": ("compare",),

@@ -1,129 +1,109 @@
-"""Spending that a run does not record. A run notices calls to our own model classes, and a replay forbids all."""
+"""Our models report each call here, wherever they are called. Whoever has to know of it has put up a meter."""
 
-import functools
-import socket
-import sys
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import TypedDict
+
+from reflexion_gym.core.completion import Completion
+from reflexion_gym.core.errors import InputError, check_count
 
 
-class Forbidden(BaseException):
-    """Not an `Exception`, so that a client does not wait and try again."""
+class Spent(TypedDict):
+    """An amount that is not known for every call is `None`, never 0."""
+
+    calls: int
+    tokens: int | None
+    dollars: float | None
+
+
+class Meter:
+    """It hears of the calls that are made in its context."""
+
+    def begin(self) -> None:
+        """Before a call, which it may prevent by raising."""
+
+    def charge(self, spent: Spent) -> None:
+        """After one."""
 
 
 @dataclass(eq=False)
-class Watch:
+class Watch(Meter):
+    """A run's meter on one part, or on one recorded call. A call has one payer, so only the innermost hears of it."""
+
     spent: bool = False
+    is_recorded: bool = False
+    unanswered: list[Completion] = field(default_factory=list)
+    """The counts and dollars of calls that were billed, and ended without a reply."""
+
+    def begin(self) -> None:
+        self.spent = True
 
 
-@dataclass(eq=False)
-class _Ban(Watch):
-    allows_free_traffic: bool = True
+_meters: ContextVar[tuple[Meter, ...]] = ContextVar("meters", default=())
+_on_users_code: list[Watch] = []
+"""Such code may call from threads of its own, which have none of our context."""
 
 
-FREE_PORTS: set[int] = set()
-"""Those of our recording endpoint, on loopback."""
-
-_watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
-_ban: ContextVar[_Ban | None] = ContextVar("ban", default=None)
-_free = ContextVar("free", default=False)
-_users_code: list[Watch] = []
-"""The watches under which a user's part is running, on any thread."""
-_users_models: list[Watch] = []
-"""One for each recorded call that a user's model class is answering."""
-
-
-def declare_call() -> None:
-    """A model says that it is about to be called."""
-    if ban := _ban.get():
-        ban.spent = True
-        raise Forbidden
-    if watch := _watch.get():
-        watch.spent = True
-    elif not _users_models:
-        # Nothing says whose thread this is. A cost that is unknown is better than one that is too low.
-        for each in list(_users_code):
-            each.spent = True
+def meters() -> tuple[Meter, ...]:
+    return _meters.get()
 
 
 @contextmanager
-def _under(watch: Watch, listed: list[Watch]) -> Iterator[None]:
-    token = _watch.set(watch)
-    listed.append(watch)
+def metering(meter: Meter) -> Iterator[None]:
+    hidden = Watch if isinstance(meter, Watch) else ()
+    token = _meters.set((*(each for each in meters() if each is not meter and not isinstance(each, hidden)), meter))
     try:
         yield
     finally:
-        listed.remove(watch)
-        _watch.reset(token)
+        _meters.reset(token)
 
 
 @contextmanager
 def watching(watch: Watch, *, is_users: bool) -> Iterator[None]:
-    """Sets `watch.spent` if this code calls one of our model classes. A user's code may do so from other threads."""
-    with _under(watch, _users_code if is_users else []):
-        yield
-
-
-@contextmanager
-def recorded(*, is_users: bool) -> Iterator[None]:
-    """Around a call that the run stores. A user's model class may hand it to one of ours, on another thread."""
-    with _under(Watch(), _users_models if is_users else []):
-        yield
-
-
-@contextmanager
-def free_of_charge() -> Iterator[None]:
-    """For traffic of our own that costs nothing, such as reading a wiki."""
-    token = _free.set(True)
+    listed = _on_users_code if is_users else []
+    listed.append(watch)
     try:
-        yield
+        with metering(watch):
+            yield
     finally:
-        _free.reset(token)
+        listed.remove(watch)
 
 
-@contextmanager
-def forbidden(*, allows_free_traffic: bool, watches_open_connections: bool) -> Iterator[None]:
-    """A model call or network traffic raises `Forbidden`, on this thread and in the async code that it awaits.
+def declare_call() -> None:
+    """A model says that it is about to be called."""
+    for meter in meters():
+        meter.begin()
+    if not any(isinstance(each, Watch) for each in meters()):
+        # Nothing says whose thread this is. A cost that is unknown is better than one that is too low.
+        running = list(_on_users_code)
+        for watch in () if any(each.is_recorded for each in running) else running:
+            watch.begin()
 
-    So does the end of the block, in case the first was swallowed.
+
+def report_usage(*, tokens: int | None = None, dollars: float | None = None, calls: int = 1) -> None:
+    """Adds what your own client spent to `solution.usage` and the `budget` of the `solve` that called you.
+
+    Call it in an agent or an evaluator, before anything that may raise. Outside `solve` it does nothing.
     """
-    _audit_connections()
-    token, profiler = _ban.set(ban := _Ban(allows_free_traffic=allows_free_traffic)), sys.getprofile()
-    if watches_open_connections:
-        sys.setprofile(_on_call)  # Python audits no `send`. This holds for one thread, and slows it.
-    try:
-        yield
-    finally:
-        if watches_open_connections:
-            sys.setprofile(profiler)
-        _ban.reset(token)
-        if ban.spent:
-            raise Forbidden
+    check_count("calls", calls, least=0)
+    if tokens is not None:
+        check_count("tokens", tokens, least=0)
+    if dollars is not None and not (isinstance(dollars, Real) and 0 <= dollars < math.inf):
+        raise InputError(f"dollars must be a float of at least 0, not {dollars!r}.")
+    for meter in meters():
+        meter.charge(Spent(calls=calls, tokens=tokens, dollars=dollars))
 
 
-@functools.cache
-def _audit_connections() -> None:
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "socket.connect":
-            _check(arguments[1])
-
-    sys.addaudithook(audit)
-
-
-def _on_call(frame: Any, event: str, function: Any) -> None:
-    if event == "c_call" and function.__name__ in ("send", "sendall", "sendmsg", "write"):
-        sender = getattr(function.__self__, "owner", None) if function.__name__ == "write" else function.__self__
-        if isinstance(sender, socket.socket) and sender.family in (socket.AF_INET, socket.AF_INET6):
-            _check(sender.getpeername())
-
-
-def _check(address: object) -> None:
-    if (ban := _ban.get()) is None or not isinstance(address, tuple):
-        return
-    if (address[0] == "127.0.0.1" and address[1] in FREE_PORTS) or (_free.get() and ban.allows_free_traffic):
-        return
-    ban.spent = True
-    raise Forbidden
+def reported(reply: Completion, *, is_answered: bool = True) -> Completion:
+    """For a model to return. One that is about to raise reports what it owes all the same."""
+    read, written = reply.input_tokens, reply.output_tokens
+    spent = Spent(calls=1, tokens=None if read is None or written is None else read + written, dollars=reply.dollars)
+    for meter in meters():
+        meter.charge(spent)
+        if isinstance(meter, Watch) and not is_answered:
+            meter.unanswered.append(reply)
+    return reply

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from reflexion_gym.agents import AGENTS
-from reflexion_gym.core import prompts, spending
+from reflexion_gym.core import ban, prompts
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.protocols import Agent, Model
 from reflexion_gym.core.terminal import show
@@ -74,7 +74,7 @@ def replay(
                     _play(rehearsal, results, quiet)
                     outcome = summarise(results)
                     text = printout(store, results, outcome)
-        except spending.Forbidden:
+        except ban.Forbidden:
             raise InputError(
                 "This run's env, evaluator or method has a model of its own or uses the network, so it cannot be "
                 "replayed without the risk of paying. Have it call the model that the run gives it. If it is one of "

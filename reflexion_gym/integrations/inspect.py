@@ -24,7 +24,7 @@ from reflexion_gym.experiments.run.parts import Parts, load_parts, name_of, sour
 from reflexion_gym.experiments.run.planning import check_playable, verdicts_are_results, with_step_limit
 from reflexion_gym.experiments.run.tasks import first_ids, read_task, reset_again
 from reflexion_gym.experiments.store.records import Job
-from reflexion_gym.integrations.inspect_model import InspectModel, SampleLoop
+from reflexion_gym.integrations.inspect_model import InspectHandle, SampleLoop
 from reflexion_gym.methods import NEED_A_RUN, Method, TaskContext
 from reflexion_gym.methods.context import Defaults, rounds
 
@@ -56,7 +56,7 @@ def env_task(
         raise InputError(f"The method {method} reads lessons that only `compare` can give it. Choose another.")
     envs = _Envs(parts.make_env)
     with envs.borrow() as made:
-        judge = parts.make_evaluator(InspectModel(None), 0)
+        judge = parts.make_evaluator(InspectHandle(None), 0)
         check_playable(made, judge, {name_of(method): parts.methods["arm"]})
         samples = [Sample(read_task(made, Job(each, 0)).task, id=each) for each in first_ids(made, tasks)]
     play = partial(_play, parts, envs, trials, (temperature, retry_temperature))
@@ -135,7 +135,7 @@ class _Player:
         parts = self._parts
         evaluator = self.evaluator if is_judged(parts.methods["arm"]) else None
         episode = Episode(self._env, evaluator, reset_again(self._env, self._job, self.start), request.notes)
-        actor = InspectModel(self._loop, overrides={"temperature": self._temperatures[number > 1]})
+        actor = InspectHandle(self._loop, overrides={"temperature": self._temperatures[number > 1]})
         try:
             episode.play(lambda: failing_on_errors(resolve(parts.make_agent(actor))), request, number)
             is_scored = knows_the_truth(self._env)
@@ -146,7 +146,7 @@ class _Player:
         return episode.visible
 
     def model(self, role: str, model: Model | str | None = None) -> Model:
-        return InspectModel(self._loop).role(role, model, temperature=self._temperatures[0])
+        return InspectHandle(self._loop).role(role, model, temperature=self._temperatures[0])
 
     def keep(self, compute: Callable[[], T], repeatable: bool) -> T:
         return compute()

@@ -3,7 +3,7 @@
 import contextvars
 import json
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,8 +14,8 @@ from inspect_ai.tool import ToolInfo
 
 from reflexion_gym.core.completion import Completion, Message
 from reflexion_gym.core.errors import ContextOverflowError, InputError
-from reflexion_gym.core.loops import in_thread, is_on_shared_loop
-from reflexion_gym.core.protocols import Model
+from reflexion_gym.core.handle import BLOCKS_THE_LOOP, Handle
+from reflexion_gym.core.loops import is_on_shared_loop
 from reflexion_gym.models.text import cut_at_stop
 from reflexion_gym.parsing.thinking import after_native_thinking
 
@@ -29,7 +29,7 @@ class SampleLoop:
 
     def call(self, generate: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
         if is_on_shared_loop():
-            raise InputError("An async agent must not block. Write `await model.acomplete(...)` in place of complete.")
+            raise InputError(BLOCKS_THE_LOOP)
         try:
             return self._context.copy().run(partial(anyio.from_thread.run, generate, token=self._token))
         except ContextOverflowError:
@@ -44,30 +44,22 @@ class SampleLoop:
             raise self._fault
 
 
-@dataclass(frozen=True)
-class InspectModel:
+@dataclass(eq=False, repr=False)
+class InspectHandle(Handle):
+    """A role has the model that `--model-role` gives it, or else the one that it names, or else the eval's."""
+
     loop: SampleLoop | None
     """There is none while the task is only being checked."""
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    """These win over the caller's, or plain retries could be mere repeats."""
-    role_name: str | None = None
-    model: Model | str | None = None
 
-    def role(self, name: str, model: Model | str | None = None, **sampling: Any) -> "InspectModel":
-        """The model that `--model-role` gives that name, or else `model`, as Inspect names it, or else the eval's."""
-        return replace(self, defaults=sampling, overrides={}, role_name=name, model=model)
+    def _request(self, messages: list[Message], sampling: dict[str, Any]) -> Callable[[], Completion]:
+        return partial(self._call, messages, sampling)
 
-    async def acomplete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
-        return await in_thread(partial(self.complete, messages, **sampling))
-
-    def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
-        sampling = {**self.defaults, **sampling, **self.overrides}
-        if not isinstance(self.model, str | None):
-            return self.model.complete(messages, **sampling)
+    def _call(self, messages: list[Message], sampling: dict[str, Any]) -> Completion:
+        if not isinstance(self.named, str | None):
+            return self.named.complete(messages, **sampling)
         if self.loop is None:
             raise InputError("Under Inspect, a part can call its model only while it plays a sample.")
-        output: ModelOutput = self.loop.call(partial(self._generate, self.model, messages, sampling))
+        output: ModelOutput = self.loop.call(partial(self._generate, self.named, messages, sampling))
         if output.stop_reason == "model_length":
             raise ContextOverflowError("The prompt does not fit the context of Inspect's model.")
         if output.stop_reason == "content_filter":

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reflexion_gym.core import spending, usage
+from reflexion_gym.core import spending
 from reflexion_gym.core.completion import Completion, Message
 from reflexion_gym.core.declarations import NO_SETTINGS
 from reflexion_gym.core.errors import InputError, ModelError
@@ -60,12 +60,12 @@ class ScriptedModel:
         if isinstance(reply, BaseException):
             raise reply
         if isinstance(reply, Completion):
-            return usage.reported(replace(reply, text=cut_at_stop(reply.text, sampling.get("stop"))))
+            return spending.reported(replace(reply, text=cut_at_stop(reply.text, sampling.get("stop"))))
         if not isinstance(reply, str):
             raise InputError(f"A scripted reply is a str, a Completion or an exception, not {reply!r}.")
         text = cut_at_stop(reply, sampling.get("stop"))
         prompt_words = sum(len(str(message.get("content") or "").split()) for message in messages)
-        return usage.reported(Completion(text, prompt_words, len(text.split())))
+        return spending.reported(Completion(text, prompt_words, len(text.split())))
 
     def __repr__(self) -> str:
         return f"<ScriptedModel after {len(self.calls)} calls>"

@@ -4,9 +4,9 @@ import contextlib
 
 import pytest
 
-from reflexion_gym.core import patience, usage
+from reflexion_gym.core import patience, spending
 from reflexion_gym.core.errors import ModelError
-from reflexion_gym.models import OpenAIModel, unanswered
+from reflexion_gym.models import OpenAIModel
 from reflexion_gym.models.endpoint.forwarding import Forwarded
 from tests.endpoint import DROP, HANG, Bytes, Raw, Stream, error, in_turn, reply
 
@@ -25,10 +25,11 @@ def no_waits(monkeypatch):
 
 @contextlib.contextmanager
 def failing(kind=ModelError):
-    spent, heard = [], []
-    with unanswered.collecting(spent), usage.listening(heard.append), pytest.raises(kind):
-        yield spent
-    assert [each["dollars"] for each in heard] == [each.dollars for each in spent]
+    watch, heard = spending.Watch(), []
+    watch.charge = heard.append
+    with spending.metering(watch), pytest.raises(kind):
+        yield watch.unanswered
+    assert [each["dollars"] for each in heard] == [each.dollars for each in watch.unanswered]
 
 
 def test_tries_that_counted_their_tokens_are_charged_exactly(endpoint):

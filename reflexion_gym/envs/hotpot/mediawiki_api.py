@@ -18,7 +18,7 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from filelock import FileLock
 
-from reflexion_gym.core import cache, patience, spending
+from reflexion_gym.core import ban, cache, patience
 from reflexion_gym.core.errors import DownloadError, InputError, RejectedError
 from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.envs.data.downloads import open_url
@@ -87,7 +87,7 @@ class Api:
     def _fetch(self, url: str, read: Callable[[str], T]) -> T:
         for tried in range(TRIES):
             try:
-                with self._turn(), spending.free_of_charge():
+                with self._turn(), ban.free_of_charge():
                     return read(self._get(url))
             except (_TryAgainError, OSError, http.client.HTTPException) as error:
                 reason = str(error)

@@ -8,7 +8,7 @@ from reflexion_gym.core.clock import Clock
 from reflexion_gym.core.playbook import PLAYBOOK_TOKENS
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.experiments.run.bench import Bench
-from reflexion_gym.experiments.run.calls.handle import Handle, Handles
+from reflexion_gym.experiments.run.calls.handle import Handles, RunHandle
 from reflexion_gym.experiments.run.calls.log import CallLog
 from reflexion_gym.experiments.run.parts import Parts
 from reflexion_gym.experiments.store.records import Job
@@ -40,11 +40,11 @@ class Plan:
     def bench(self) -> Bench:
         return Bench(self.parts.make_env, self.settings.max_steps, timed=self.settings.task_timeout is not None)
 
-    def model(self, handles: Handles, role: str, named: Model | str | None = None) -> Handle:
+    def model(self, handles: Handles, role: str, named: Model | str | None = None) -> RunHandle:
         """For an evaluator or a method. It may set its own temperature, since it may need samples that differ."""
         return handles.handle(role, named, self.model_args, self.settings.sampling["temperature"])
 
-    def agent_model(self, log: CallLog, clock: Clock) -> Handle:
+    def agent_model(self, log: CallLog, clock: Clock) -> RunHandle:
         """The run's temperature wins, or an agent's own temperature=0 would turn plain retries into repeats."""
         temperature = self.settings.sampling["temperature" if log.trial == 1 else "retry_temperature"]
         sampling = {**self.model_args, "temperature": temperature}

@@ -4,8 +4,9 @@ import importlib.metadata
 import math
 import os
 import platform
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from reflexion_gym.core.declarations import (
 )
 from reflexion_gym.core.episode import check_scorable
 from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.handle import Handle
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.prompts import Prompts, built_in
 from reflexion_gym.core.protocols import Env, Model
@@ -63,8 +65,8 @@ _NOT_REPEATED = ("out", "budget", "workers", "reuse", "allow_code_change", "ray"
 _PACKAGES = ("reflexion-gym", "gymnasium", "openai", "numpy", "scipy")
 
 
-@dataclass(frozen=True)
-class _BeforeTheRun:
+@dataclass(eq=False, repr=False)
+class _BeforeTheRun(Handle):
     """The model of an evaluator that is made only to see what it declares. No client gets through with this key."""
 
     name: str
@@ -73,14 +75,8 @@ class _BeforeTheRun:
     api_key: str = "none"
     recorded: bool = True
 
-    def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
-        return self._model.complete(messages, **sampling)
-
-    async def acomplete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
-        return self.complete(messages, **sampling)
-
-    def role(self, name: str, model: Model | str | None = None, **sampling: Any) -> "_BeforeTheRun":
-        return self
+    def _request(self, messages: list[Message], sampling: dict[str, Any]) -> Callable[[], Completion]:
+        return partial(self._model.complete, messages, **sampling)
 
 
 def make_plan(

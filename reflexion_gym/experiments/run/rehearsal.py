@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from reflexion_gym.agents import AGENTS
-from reflexion_gym.core import spending
+from reflexion_gym.core import ban
 from reflexion_gym.core.declarations import is_replayable
 from reflexion_gym.core.episode import ERROR, CutShort, Request
 from reflexion_gym.core.errors import InputError, ReflexionGymError
@@ -55,7 +55,7 @@ class Rehearsal:
 
         def call() -> Any:
             users = bool(self._real.users_own)
-            with spending.forbidden(allows_free_traffic=self._env_is_named, watches_open_connections=users):
+            with ban.forbidden(allows_free_traffic=self._env_is_named, watches_open_connections=users):
                 return function()
 
         return outside_loop(call)
@@ -66,11 +66,11 @@ class Rehearsal:
             if self._bench.run(partial(task_hash, task_id=job.task_id)) != self._hashes[job.task_id]:
                 raise InputError(f"Task {job.task_id} has changed since the run. Give the original with --data.")
             if any(unseen("evaluator") in trial.usage for trial in self._stored[job].trials.values()):
-                raise spending.Forbidden
+                raise ban.Forbidden
         extra = {arm: result.extra_trials for arm, result in self._stored[work.jobs[0]].results.items()}
         try:
             self._rehearse(replace(work, extra_trials=extra))
-        except spending.Forbidden:
+        except ban.Forbidden:
             if not self._may_act:
                 raise
             self._may_act = False

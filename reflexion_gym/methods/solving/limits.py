@@ -3,27 +3,37 @@
 import contextvars
 import math
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from numbers import Real
 from typing import Any, Literal
 
 from reflexion_gym import models
-from reflexion_gym.core import loops, patience, usage
+from reflexion_gym.core import patience, spending
 from reflexion_gym.core.budget import read_budget
 from reflexion_gym.core.clock import Clock
 from reflexion_gym.core.completion import Completion, Message
-from reflexion_gym.core.errors import InputError, ReflexionGymError, check_role
+from reflexion_gym.core.errors import InputError, ReflexionGymError
+from reflexion_gym.core.handle import Handle
 from reflexion_gym.core.protocols import Model
-from reflexion_gym.core.usage import Spent
+from reflexion_gym.core.spending import Spent
 
 
 class LimitReached(ReflexionGymError):
     def __init__(self, limit: Literal["deadline", "budget"]) -> None:
         super().__init__(f"The {limit} of solve() allows no further call.")
         self.limit = limit
+
+
+class _Tally(spending.Meter):
+    def __init__(self) -> None:
+        self.spent: list[Spent] = []
+
+    def charge(self, spent: Spent) -> None:
+        self.spent.append(spent)
 
 
 class Limits(patience.Patience):
@@ -33,7 +43,7 @@ class Limits(patience.Patience):
             raise InputError(f"deadline must be a number of seconds or a timedelta, not {deadline!r}.")
         self.clock = Clock(math.inf if seconds is None else float(seconds))
         self._budget = None if budget is None else read_budget(budget)
-        self._spent: list[Spent] = []
+        self._tally = _Tally()
         self._over = threading.Event()
         self._callers = contextvars.copy_context()  # It may itself be an agent under a time limit.
 
@@ -47,15 +57,17 @@ class Limits(patience.Patience):
 
     @property
     def usage(self) -> Spent:
-        spent = list(self._spent)
+        spent = list(self._tally.spent)
         return Spent(
             calls=sum(each["calls"] for each in spent),
             tokens=_total([each["tokens"] for each in spent]),
             dollars=_total([each["dollars"] for each in spent]),
         )
 
-    def charge(self, spent: Spent) -> None:
-        self._spent.append(spent)
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with patience.using(self), spending.metering(self._tally):
+            yield
 
     def end(self) -> None:
         """The caller has its answer or has gone, so what is still running must stop."""
@@ -97,27 +109,22 @@ def _total(amounts: list[Any]) -> Any:
     return None if None in amounts else sum(amounts)
 
 
-@dataclass(frozen=True)
-class LiveModel:
-    """What a method or an evaluator is handed. A name is looked up at the first call, since `local` needs an extra."""
+@dataclass(eq=False, kw_only=True, repr=False)
+class LiveHandle(Handle):
+    """It keeps to the limits. A name is looked up at the first call, since `local` needs an extra."""
 
-    source: Model | str
     limits: Limits
-    sampling: Mapping[str, Any] = field(default_factory=dict)
+    named: Model | str
 
-    def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
+    def role(self, name: str, model: Model | str | None = None, **sampling: Any) -> "LiveHandle":
+        return super().role(name, self.named if model is None else model, **sampling)
+
+    def _request(self, messages: list[Message], sampling: dict[str, Any]) -> Callable[[], Completion]:
+        return partial(self._call, messages, sampling)
+
+    def _call(self, messages: list[Message], sampling: dict[str, Any]) -> Completion:
         self.limits.check()
-        heard: list[Spent] = []
-        # A method may call it on a thread of its own, which has none of our context.
-        with patience.using(self.limits), usage.listening(self.limits.charge):
-            with usage.listening(heard.append):
-                reply = models.as_model(self.source).complete(messages, **{**self.sampling, **sampling})
-            return reply if heard else usage.reported(reply)
-
-    async def acomplete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
-        return await loops.in_thread(partial(self.complete, messages, **sampling))
-
-    def role(self, name: str, model: Model | str | None = None, **sampling: Any) -> "LiveModel":
-        """Another model, or the same with other sampling, under the same deadline and budget."""
-        check_role(name)
-        return replace(self, source=self.source if model is None else model, sampling=sampling)
+        with self.limits.applied():  # A method may call it on a thread of its own, which has none of our context.
+            with spending.metering(heard := _Tally()):
+                reply = models.as_model(self.named).complete(messages, **sampling)
+            return reply if heard.spent else spending.reported(reply)

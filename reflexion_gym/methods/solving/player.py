@@ -15,7 +15,7 @@ from reflexion_gym.core.protocols import Evaluator, Model
 from reflexion_gym.core.records import UNJUDGED, Attempt, Verdict, score_of
 from reflexion_gym.memory.redaction import well_formed
 from reflexion_gym.methods.solving import forms
-from reflexion_gym.methods.solving.limits import LimitReached, LiveModel
+from reflexion_gym.methods.solving.limits import LimitReached, LiveHandle
 from reflexion_gym.methods.solving.telemetry import Telemetry
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class LivePlayer:
         task: forms.Task,
         start: Attempt,
         agent: Callable[[Any], Any],
-        model: LiveModel,
+        model: LiveHandle,
         pass_at: float,
         retry_on: Errors,
         telemetry: Telemetry,

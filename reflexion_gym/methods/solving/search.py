@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, Literal
 
-from reflexion_gym.core import patience, usage
 from reflexion_gym.core.declarations import is_judged, is_oracle, with_model
 from reflexion_gym.core.episode import check_evaluator
 from reflexion_gym.core.errors import InputError, check_count, unknown
@@ -14,14 +13,14 @@ from reflexion_gym.core.grading import check_pass_at
 from reflexion_gym.core.playbook import Playbook, as_playbook
 from reflexion_gym.core.protocols import Memory, Model
 from reflexion_gym.core.records import Attempt, merit
-from reflexion_gym.core.usage import Spent
+from reflexion_gym.core.spending import Spent
 from reflexion_gym.evaluators import LLMJudge
 from reflexion_gym.memory.redaction import Redact, as_rule
 from reflexion_gym.memory.scopes import ScopeName
 from reflexion_gym.methods import METHODS, NEED_A_RUN, Reflexion
 from reflexion_gym.methods.context import Defaults, Method, TaskContext, check_method, rounds
 from reflexion_gym.methods.solving.forms import Task, start_of
-from reflexion_gym.methods.solving.limits import LimitReached, Limits, LiveModel
+from reflexion_gym.methods.solving.limits import LimitReached, Limits, LiveHandle
 from reflexion_gym.methods.solving.player import Errors, LivePlayer
 from reflexion_gym.methods.solving.remembering import LiveMemory
 from reflexion_gym.methods.solving.telemetry import Facts, Telemetry
@@ -85,7 +84,7 @@ class Search:
         self._check()
         rule, start = as_rule(self.redact), start_of(self.task)
         self.telemetry = Telemetry(self.log_text, rule, f"{start.instructions}\n{start.task}")
-        self._model = LiveModel(self.model, self.limits)
+        self._model = LiveHandle(limits=self.limits, named=self.model)
         self._player = LivePlayer(
             self.task, start, self.agent, self._model, self.pass_at, self.retry_on, self.telemetry
         )
@@ -100,7 +99,7 @@ class Search:
 
     def run(self) -> None:
         try:
-            with patience.using(self.limits), usage.listening(self.limits.charge):
+            with self.limits.applied():
                 self._search()
             self._ending = None
         except Exception as error:

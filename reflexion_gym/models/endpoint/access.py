@@ -17,7 +17,7 @@ from typing import Any
 
 from aiohttp import web
 
-from reflexion_gym.core import spending
+from reflexion_gym.core import ban
 from reflexion_gym.core.completion import Completion
 from reflexion_gym.core.credentials import is_secret
 from reflexion_gym.core.errors import ContextOverflowError, InputError, ReflexionGymError, RejectedError
@@ -70,9 +70,9 @@ class _Server:
         self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "reflexion-gym call")
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="reflexion-gym endpoint", daemon=True).start()
-        with spending.free_of_charge():
+        with ban.free_of_charge():
             port = asyncio.run_coroutine_threadsafe(self._listen(), self._loop).result()
-        spending.FREE_PORTS.add(port)
+        ban.FREE_PORTS.add(port)
         self.origin = f"http://127.0.0.1:{port}"
 
     async def _listen(self) -> int:

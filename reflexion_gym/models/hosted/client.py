@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from reflexion_gym.core import spending, usage
+from reflexion_gym.core import spending
 from reflexion_gym.core.completion import Completion, Message
 from reflexion_gym.core.declarations import NO_SETTINGS
 from reflexion_gym.core.errors import InputError, unknown
-from reflexion_gym.models import unanswered
 from reflexion_gym.models.endpoint.forwarding import Forwarded, NoMessageError, OnEvent, written
 from reflexion_gym.models.hosted import caching, ollama
 from reflexion_gym.models.hosted.address import Address
@@ -105,7 +104,7 @@ class OpenAIModel:
         if answer.tool_calls and answer.wanted_back:  # Callers put the calls back, so the thinking travels in one.
             first, *others = answer.tool_calls
             answer = replace(answer, tool_calls=({**first, _THINKING: answer.wanted_back}, *others))
-        completion = usage.reported(self._completion(_cut(answer, sampling.get("stop")), bills))
+        completion = spending.reported(self._completion(_cut(answer, sampling.get("stop")), bills))
         if answer.instead:
             raise NoMessageError(str(self._address.error(answer.instead)), completion)
         return completion
@@ -141,7 +140,7 @@ class OpenAIModel:
             yield bills
         except BaseException:
             if bills and not self.tariff.free:
-                unanswered.report(self._completion(Answer("", Bill(), ""), bills))
+                spending.reported(self._completion(Answer("", Bill(), ""), bills), is_answered=False)
             raise
 
     def _completion(self, answer: Answer, bills: list[Bill]) -> Completion:

@@ -13,7 +13,7 @@ import urllib.error
 import urllib.request
 from typing import Any
 
-from reflexion_gym.core import cache, spending
+from reflexion_gym.core import ban, cache
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.envs.code.leetcode import verdicts
@@ -129,7 +129,7 @@ def _ask(slug: str, path: str, body: object = None) -> dict[str, Any]:
         wait = GAP * 2 ** (tried - 1)
         try:
             with (
-                spending.free_of_charge(),
+                ban.free_of_charge(),
                 urllib.request.build_opener(_NoRedirects).open(request, timeout=60) as response,
             ):
                 return _parsed(response.read())

@@ -2,14 +2,15 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from reflexion_gym.core import loops
 from reflexion_gym.core.clock import Clock
 from reflexion_gym.core.completion import Completion, Message
-from reflexion_gym.core.errors import InputError, check_role
+from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.handle import BLOCKS_THE_LOOP, Handle
 from reflexion_gym.core.protocols import Model
 from reflexion_gym.experiments.run.calls.log import CallLog
 from reflexion_gym.experiments.run.calls.models import model_name, payer
@@ -20,8 +21,6 @@ from reflexion_gym.models.endpoint.forwarding import Forwarded, OnEvent
 
 if TYPE_CHECKING:
     from reflexion_gym.models.endpoint.access import Access
-
-_TAKEN = ("actor", "evaluator", FINAL_JUDGE, GRADER)
 
 
 @dataclass(eq=False)
@@ -38,18 +37,10 @@ class Handles:
         self,
         role: str,
         named: Model | str | None = None,
-        sampling: Mapping[str, Any] | None = None,
+        overrides: Mapping[str, Any] | None = None,
         temperature: float | None = None,
-    ) -> "Handle":
-        settings = self.settings
-        own = {"reflector": settings.reflector_model, "evaluator": settings.evaluator_model, GRADER: settings.grader}
-        usual = own.get(payer(role)) or settings.model
-        if isinstance(named, Handle):
-            named = named.named
-        elif named is not None and not isinstance(named, str):
-            as_model(named)  # It raises unless that is a model.
-        named = None if named == usual else named
-        return Handle(usual if named is None else model_name(named), role, self, named, sampling or {}, temperature)
+    ) -> "RunHandle":
+        return RunHandle(self, temperature, role_name=role, named=named, overrides=overrides or {})
 
     def close(self) -> None:
         """Their keys die."""
@@ -58,21 +49,29 @@ class Handles:
             self.accesses.pop().close()
 
 
-@dataclass(eq=False)
-class Handle:
+@dataclass(eq=False, repr=False)
+class RunHandle(Handle):
     """One role's model. Call its `complete`, or give its `base_url` and `api_key` to a client of your own."""
 
-    name: str
-    _role: str = field(repr=False)
-    handles: Handles = field(repr=False)
-    named: Model | str | None = field(repr=False)
-    sampling: Mapping[str, Any] = field(repr=False)
-    """These win over the caller's."""
+    handles: Handles
     temperature: float | None
     """For a caller who gives none. `None` if the run leaves this role's sampling alone."""
-    _access: "Access | None" = field(default=None, repr=False)
+    role_name: str = field(kw_only=True)
     recorded: ClassVar[bool] = True
+    taken_roles = ("actor", "evaluator", FINAL_JUDGE, GRADER)
     _opening: ClassVar[threading.Lock] = threading.Lock()
+
+    def __post_init__(self) -> None:
+        settings, named = self.handles.settings, self.named
+        own = {"reflector": settings.reflector_model, "evaluator": settings.evaluator_model, GRADER: settings.grader}
+        usual = own.get(payer(self.role_name)) or settings.model
+        if isinstance(named, RunHandle):
+            named = named.named
+        elif named is not None and not isinstance(named, str):
+            as_model(named)  # It raises unless that is a model.
+        self.named = None if named == usual else named
+        self.name = usual if self.named is None else model_name(self.named)
+        self._access: Access | None = None
 
     @property
     def base_url(self) -> str:
@@ -84,41 +83,28 @@ class Handle:
 
     def complete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
         if loops.is_on_shared_loop():
-            fault = InputError(
-                "In async code, model.complete holds up every other task. Use await model.acomplete(...)."
-            )
-            self.handles.log.fail(self._role, fault)
+            self.handles.log.fail(self.role_name, fault := InputError(BLOCKS_THE_LOOP))
             raise fault
-        return self._request(messages, sampling)()
+        return super().complete(messages, **sampling)
 
-    async def acomplete(self, messages: Sequence[Message], **sampling: Any) -> Completion:
-        return await loops.in_thread(self._request(messages, sampling))
+    def role(self, name: str, model: Model | str | None = None, **sampling: Any) -> "RunHandle":
+        return replace(super().role(name, model, **sampling), temperature=None)
 
-    def role(self, name: str, model: Model | str | None = None, **sampling: Any) -> "Handle":
-        """Another handle, whose calls are charged under `name`. The run leaves its sampling alone."""
-        check_role(name, _TAKEN)
-        return self.handles.handle(name, model, sampling)
-
-    def _request(self, messages: Sequence[Message], sampling: Mapping[str, Any]) -> Callable[[], Completion]:
-        if isinstance(messages, str):
-            raise InputError("Expected a list of messages, such as [{'role': 'user', 'content': '...'}].")
-        copies: list[Message] = list(map(dict, messages))
-        if self.temperature is None:
-            sampling = {**self.sampling, **sampling}
-        else:
-            sampling = {**sampling, **self.sampling}
+    def _request(self, messages: list[Message], sampling: dict[str, Any]) -> Callable[[], Completion]:
+        if self.temperature is not None:
             sampling.setdefault("temperature", self.temperature)
-        call = Call(self._key([copies, sampling]), self.name, copies, sampling, named=self.named)
-        return partial(self._make, call)
+        return partial(
+            self._make, Call(self._key([messages, sampling]), self.name, messages, sampling, named=self.named)
+        )
 
     def _forward(self, request: Forwarded, on_event: OnEvent | None) -> Completion:
-        request = request.under(self.sampling, self.temperature)
+        request = request.under({**self.defaults, **self.overrides}, self.temperature)
         key, turns, sampling = self._key(request.bearing()), list(request.turns), dict(request.controlled)
         rest, headers = dict(request.rest), dict(request.headers)
         return self._make(Call(key, self.name, turns, sampling, request.protocol, rest, headers, self.named), on_event)
 
     def _key(self, bearing: list[Any]) -> CallKey:
-        return self.handles.log.key_for(self._role, bearing if self.named is None else [*bearing, self.name])
+        return self.handles.log.key_for(self.role_name, bearing if self.named is None else [*bearing, self.name])
 
     def _make(self, call: Call, on_event: OnEvent | None = None) -> Completion:
         return self.handles.log.make(call, self.handles.clock, seeded=self.temperature is not None, on_event=on_event)
@@ -132,5 +118,5 @@ class Handle:
                 self.handles.accesses.append(self._access)
         return self._access
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Handle":
-        return self
+    def __repr__(self) -> str:
+        return f"Handle(name={self.name!r}, temperature={self.temperature})"

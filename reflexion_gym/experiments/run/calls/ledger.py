@@ -22,7 +22,6 @@ from reflexion_gym.experiments.run.identity.fingerprint import with_varying
 from reflexion_gym.experiments.store.records import Call, CallResult, History, Job, Record, unseen
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.experiments.store.transcripts import write_transcript
-from reflexion_gym.models import unanswered
 from reflexion_gym.models.endpoint.forwarding import Forwarded, OnEvent, complete, forward
 
 _MOST_REJECTED = 3
@@ -86,11 +85,7 @@ class StoreLedger:
         model = self.models.answering(call)
         with self._admitted(call):
             clock = Clock(0)
-            with (
-                patience.using(_Patience(self, clock, seconds)),
-                spending.recorded(is_users=not is_ours(type(model))),
-                self._charging_unanswered(call),
-            ):
+            with patience.using(_Patience(self, clock, seconds)), self._watched(call, model):
                 reply = _make(model, call, on_event)
             if reply and (self._budget or call.rest.get("stream")):
                 reply = with_counts(call, reply)
@@ -164,14 +159,14 @@ class StoreLedger:
                 self._change.notify_all()
 
     @contextmanager
-    def _charging_unanswered(self, call: Call) -> Iterator[None]:
-        """The run pays for these, and no arm does, since an outage is no part of a method."""
-        lost: list[Completion] = []
+    def _watched(self, call: Call, model: Model) -> Iterator[None]:
+        """The run pays for tries that bring no reply, and no arm does, since an outage is no part of a method."""
+        watch = spending.Watch(is_recorded=True)
         try:
-            with unanswered.collecting(lost):
+            with spending.watching(watch, is_users=not is_ours(type(model))):
                 yield
         finally:
-            for each in lost:
+            for each in watch.unanswered:
                 usage = call.usage(with_counts(call, each))
                 self.store.add_unanswered(usage)
                 if self._budget:
