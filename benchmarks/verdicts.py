@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from reflexion_gym.experiments.analysis import statistics
-from reflexion_gym.experiments.analysis.differences import Difference, Question, Sample, answers, in_order
+from reflexion_gym.experiments.analysis.differences import Difference, Measurement, Sample, conclude, in_order
 from reflexion_gym.experiments.analysis.pairs import chains_of
 from reflexion_gym.experiments.analysis.power import tasks_needed
 
@@ -20,11 +20,15 @@ ARMS = ("retry", "history", "reflexion")
 def concluded(runs, pairs=PAIRS, **design):
     """For each of `runs`, which are printed together: the conclusion of each pair. A run has each arm's outcomes."""
     chains = chains_of(pairs, ["history"])
-    questions = [
-        Question({pair: Sample(*(run[arm].astype(float)[:, None] for arm in pair), **design) for pair in pairs}, chains)
+    measurements = [
+        Measurement(
+            {pair: Sample(*(run[arm].astype(float)[:, None] for arm in pair), **design) for pair in pairs}, chains
+        )
         for run in runs
     ]
-    return [{pair: each.conclusion for pair, each in in_order(found, chains).items()} for found in answers(questions)]
+    return [
+        {pair: each.conclusion for pair, each in in_order(found, chains).items()} for found in conclude(measurements)
+    ]
 
 
 def is_alarm(found, pairs=PAIRS):

@@ -43,7 +43,7 @@ def findings_in(lesson: str, history: str, feedback: str) -> list[str]:
     return sorted({*numbers, *_full_names(f"{history}\n{feedback}")}.intersection([*words, *_runs(words, 2)]))
 
 
-class Reader:
+class ReadingTask:
     """A task that recalls lessons. What it says itself is no news to it, so those words stay."""
 
     def __init__(self, task: str, instructions: str = "") -> None:

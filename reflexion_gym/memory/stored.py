@@ -10,7 +10,7 @@ from reflexion_gym.core.errors import InputError, check_count
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.memory.database import Place
 from reflexion_gym.memory.lessons import Lessons, StoredLesson
-from reflexion_gym.memory.quotes import Reader
+from reflexion_gym.memory.quotes import ReadingTask
 from reflexion_gym.memory.redaction import Redact, as_rule
 from reflexion_gym.memory.scopes import Scope, ScopeName, scope_name
 
@@ -61,7 +61,7 @@ class StoredMemory:
 
     def _shown_to(self, attempt: Attempt) -> Callable[[StoredLesson], str]:
         """It redacts again, since a lesson may be older than a rule."""
-        reader, task = Reader(attempt.task, attempt.instructions), self._scope.redacted(attempt.task)
+        reader, task = ReadingTask(attempt.task, attempt.instructions), self._scope.redacted(attempt.task)
 
         def shown(lesson: StoredLesson) -> str:
             findings = () if lesson.task in (task, attempt.task) else lesson.findings

@@ -1,7 +1,7 @@
 import pytest
 
 from reflexion_gym import ScriptedModel, compare
-from reflexion_gym.experiments.report.tables import notes
+from reflexion_gym.experiments.report.footnotes import footnotes
 from reflexion_gym.sandbox import policy
 
 pytestmark = pytest.mark.usefixtures("sandbox")
@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("sandbox")
 def play(out, tasks, env="ReflexionMBPP-v0"):
     model = ScriptedModel(lambda messages: "return 0")
     summary = compare(env, split="practice", model=model, evaluator="reward", trials=1, tasks=tasks, out=out)
-    return summary["sandboxes"], any("sandbox was off" in note for note in notes(summary))
+    return summary["sandboxes"], any("sandbox was off" in note for note in footnotes(summary))
 
 
 def test_a_run_remembers_that_part_of_it_was_played_with_the_sandbox_off(tmp_path, monkeypatch):

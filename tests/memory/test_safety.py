@@ -19,7 +19,7 @@ from reflexion_gym.cli import main
 from reflexion_gym.core.errors import ReflexionGymError
 from reflexion_gym.memory.database import transaction
 from reflexion_gym.memory.lessons import Lessons
-from reflexion_gym.memory.quotes import GAP, Reader, quotes_in
+from reflexion_gym.memory.quotes import GAP, ReadingTask, quotes_in
 from reflexion_gym.memory.redaction import redacted
 from tests.memory.test_similarity import bag_of_words
 from tests.methods.test_solving import DEADLINES
@@ -182,7 +182,7 @@ def test_a_recalled_lesson_never_quotes_another_request(database):
 )
 def test_a_name_or_number_is_known_in_another_spelling(task, lesson, shown):
     quotes = quotes_in(lesson, task)
-    assert [Reader(each).unquoted(lesson, quotes) for each in (task, "Hi")] == [lesson, shown]
+    assert [ReadingTask(each).unquoted(lesson, quotes) for each in (task, "Hi")] == [lesson, shown]
 
 
 def test_what_an_attempt_looked_up_stays_with_its_task(database):
@@ -205,8 +205,8 @@ def test_no_four_words_of_a_request_reach_one_that_lacks_them(lesson, task, othe
 
     lesson += f" {task}"
     quotes = quotes_in(lesson, task)
-    assert Reader(task).unquoted(lesson, quotes) == lesson
-    for piece in Reader(other).unquoted(lesson, quotes).split(GAP):
+    assert ReadingTask(task).unquoted(lesson, quotes) == lesson
+    for piece in ReadingTask(other).unquoted(lesson, quotes).split(GAP):
         assert runs(piece) & runs(task) <= runs(other)
 
 

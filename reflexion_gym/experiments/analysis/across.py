@@ -7,9 +7,9 @@ from pathlib import Path
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.text import counted
+from reflexion_gym.experiments.analysis.cautions import Caution, cautions
 from reflexion_gym.experiments.analysis.contests import Contest
 from reflexion_gym.experiments.analysis.results import Results
-from reflexion_gym.experiments.analysis.warnings import Caution, cautions
 from reflexion_gym.experiments.store.records import Job, Trial
 from reflexion_gym.experiments.store.settings import VARIES
 from reflexion_gym.experiments.store.store import Store

@@ -1,32 +1,32 @@
-"""The summary's `comparisons`, `by_meaning` and `warnings`."""
+"""The summary's `comparisons` and `warnings`."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from reflexion_gym.experiments.analysis.contests import Outcome, decide, is_sequential, samples, within
+from reflexion_gym.experiments.analysis.contests import Decision, decide, is_sequential, samples, within
 from reflexion_gym.experiments.analysis.differences import NEGLIGIBLE, Difference, Pair, difference
 from reflexion_gym.experiments.analysis.pairs import controls
 from reflexion_gym.experiments.analysis.power import tasks_needed
 from reflexion_gym.experiments.analysis.results import Results
 
 
-def compared(results: Results, outcome: Outcome | None = None) -> dict[str, Any]:
-    """`outcome` is for a run that was corrected together with others."""
-    settings, outcome = results.settings, outcome or decide([within(results)])[0]
-    comparisons = as_comparisons(outcome)
+def compared(results: Results, decision: Decision | None = None) -> dict[str, Any]:
+    """`decision` is for a run that was corrected together with others."""
+    settings, decision = results.settings, decision or decide([within(results)])[0]
+    comparisons = as_comparisons(decision)
     summary: dict[str, Any] = {
         "comparisons": comparisons,
-        "warnings": [{"code": each.code, "text": each.text} for each in outcome.cautions],
+        "warnings": [{"code": each.code, "text": each.text} for each in decision.cautions],
         "unit": "stream" if settings.streams else "task",
         "test": "anytime-valid" if is_sequential(results) else "one look",
         "stopped_early": bool(results.unfinished) and is_decided(results, comparisons),
     }
-    if outcome.at_trial_1:
-        summary["comparisons_at_trial_1"] = [_comparison(*each) for each in outcome.at_trial_1.items()]
+    if decision.at_trial_1:
+        summary["comparisons_at_trial_1"] = [_comparison(*each) for each in decision.at_trial_1.items()]
     elif settings.trials == 1 and settings.playbooks and not settings.equal_budget:
         summary["comparisons_at_trial_1"] = [each for each in comparisons if each["arm"] in settings.playbooks]
     if settings.grader:
-        drawn = samples(results, list(outcome.solved), lambda score: score.solved)
+        drawn = samples(results, list(decision.solved), lambda score: score.solved)
         plain = {pair: difference(sample) for pair, sample in drawn.items()}
         summary["without_grader"] = [
             {
@@ -40,10 +40,10 @@ def compared(results: Results, outcome: Outcome | None = None) -> dict[str, Any]
     return summary
 
 
-def as_comparisons(outcome: Outcome) -> list[dict[str, Any]]:
+def as_comparisons(decision: Decision) -> list[dict[str, Any]]:
     return [
-        _comparison(pair, each) | {f"score_{name}": value for name, value in _result(outcome.scored[pair]).items()}
-        for pair, each in outcome.solved.items()
+        _comparison(pair, each) | {f"score_{name}": value for name, value in _result(decision.scored[pair]).items()}
+        for pair, each in decision.solved.items()
     ]
 
 

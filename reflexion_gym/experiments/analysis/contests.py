@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from reflexion_gym.experiments.analysis.differences import Difference, Pair, Question, Sample, answers, in_order
-from reflexion_gym.experiments.analysis.grades import scale_of
+from reflexion_gym.experiments.analysis.cautions import Caution, Found, cautions
+from reflexion_gym.experiments.analysis.differences import Difference, Measurement, Pair, Sample, conclude, in_order
 from reflexion_gym.experiments.analysis.pairs import chains_of, controls, distinct_at_once, pairs_of
 from reflexion_gym.experiments.analysis.results import Results, Score
+from reflexion_gym.experiments.analysis.scale import scale_of
 from reflexion_gym.experiments.analysis.statistics import Scores
-from reflexion_gym.experiments.analysis.warnings import Caution, Found, cautions
 
 Measure = Callable[[Score], float | None]
 """From 0 to 1, or `None` where it is not known."""
@@ -30,7 +30,7 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Decision:
     solved: Found
     """By the grader, where there is one."""
     scored: Found
@@ -47,13 +47,13 @@ def within(results: Results) -> Contest:
     return Contest(results, pairs, partial(cautions, results), controls(settings), at_once)
 
 
-def decide(contests: Sequence[Contest]) -> list[Outcome]:
+def decide(contests: Sequence[Contest]) -> list[Decision]:
     """With one correction over every pair and measure of them all."""
-    asked = [_questions(each) for each in contests]
-    found = iter(answers([question for questions in asked for question in questions.values()]))
+    taken = [_measurements(each) for each in contests]
+    found = iter(conclude([measurement for measurements in taken for measurement in measurements.values()]))
     return [
-        _outcome(contest, questions, {name: next(found) for name in questions})
-        for contest, questions in zip(contests, asked, strict=True)
+        _decision(contest, measurements, {name: next(found) for name in measurements})
+        for contest, measurements in zip(contests, taken, strict=True)
     ]
 
 
@@ -92,22 +92,22 @@ def samples(
     }
 
 
-def _questions(contest: Contest) -> dict[str, Question]:
+def _measurements(contest: Contest) -> dict[str, Measurement]:
     results, scale = contest.results, scale_of(contest.results)
 
-    def ask(pairs: Sequence[Pair], measure: Measure, *, graded: bool = False, trial: int | None = None) -> Question:
-        return Question(
+    def take(pairs: Sequence[Pair], measure: Measure, *, graded: bool = False, trial: int | None = None) -> Measurement:
+        return Measurement(
             samples(results, pairs, measure, graded=graded, trial=trial), chains_of(pairs, contest.controls)
         )
 
-    questions = {
-        "solved": ask(contest.pairs, deciding(results)),
-        "at trial 1": ask(contest.at_trial_1, deciding(results), trial=1),
+    measurements = {
+        "solved": take(contest.pairs, deciding(results)),
+        "at trial 1": take(contest.at_trial_1, deciding(results), trial=1),
     }
-    return questions | ({"scored": ask(contest.pairs, scale.of, graded=True)} if scale.graded else {})
+    return measurements | ({"scored": take(contest.pairs, scale.of, graded=True)} if scale.graded else {})
 
 
-def _outcome(contest: Contest, questions: Mapping[str, Question], found: Mapping[str, Found]) -> Outcome:
+def _decision(contest: Contest, measurements: Mapping[str, Measurement], found: Mapping[str, Found]) -> Decision:
     said = contest.check(found["solved"])
 
     def checked(name: str, against: Sequence[Caution]) -> dict[Pair, Difference]:
@@ -115,11 +115,11 @@ def _outcome(contest: Contest, questions: Mapping[str, Question], found: Mapping
         for pair, each in found[name].items():
             if reason := next((caution.reason for caution in against if caution.voids(pair)), ""):
                 valid[pair] = replace(each, conclusion="invalid", invalid_because=reason)
-        return in_order(valid, questions[name].chains)
+        return in_order(valid, measurements[name].chains)
 
     solved = checked("solved", said)
     scored = checked("scored", contest.check(found["scored"])) if "scored" in found else solved
     for pair, each in solved.items():
         if each.conclusion == "equivalent" and scored[pair].conclusion != "equivalent":
             solved[pair] = replace(each, conclusion="undecided")  # Arms that pass alike may still score far apart.
-    return Outcome(solved, scored, checked("at trial 1", [each for each in said if not each.of_retries]), said)
+    return Decision(solved, scored, checked("at trial 1", [each for each in said if not each.of_retries]), said)

@@ -41,7 +41,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Question:
+class Measurement:
     """How the arms of some pairs differ by one measure."""
 
     samples: Mapping[Pair, Sample]
@@ -68,12 +68,12 @@ class Difference:
     invalid_because: str = ""
 
 
-def answers(questions: Sequence[Question]) -> list[dict[Pair, Difference]]:
+def conclude(measurements: Sequence[Measurement]) -> list[dict[Pair, Difference]]:
     """With one correction over all of them."""
-    found = _concluded(questions, None)
-    samples = (sample for question in questions for sample in question.samples.values())
+    found = _assuming(measurements, None)
+    samples = (sample for measurement in measurements for sample in measurement.samples.values())
     if any(np.isnan(each.arm + each.baseline).any() for each in samples):
-        for seen, *extremes in zip(found, _concluded(questions, 0), _concluded(questions, 1), strict=True):
+        for seen, *extremes in zip(found, _assuming(measurements, 0), _assuming(measurements, 1), strict=True):
             for pair, each in seen.items():
                 if any(other[pair].conclusion != each.conclusion for other in extremes):
                     seen[pair] = replace(each, conclusion="undecided", could_flip=True)
@@ -124,16 +124,16 @@ def means_by_stream(values: Scores, streams: NDArray[np.int64]) -> Scores:
     return np.asarray((np.bincount(places, values) / np.bincount(places)).round(9), float)
 
 
-def _concluded(questions: Sequence[Question], unknown_as: float | None) -> list[dict[Pair, Difference]]:
+def _assuming(measurements: Sequence[Measurement], unknown_as: float | None) -> list[dict[Pair, Difference]]:
     found = {
         (place, pair): difference(sample, unknown_as)
-        for place, question in enumerate(questions)
-        for pair, sample in question.samples.items()
+        for place, measurement in enumerate(measurements)
+        for pair, sample in measurement.samples.items()
     }
     chains = [
         Chain((place, chain.first), tuple(tuple((place, pair) for pair in group) for group in chain.then))
-        for place, question in enumerate(questions)
-        for chain in question.chains
+        for place, measurement in enumerate(measurements)
+        for chain in measurement.chains
     ]
     p_holm = corrected({key: each.p for key, each in found.items()}, chains)
     later = {key: chain.first for chain in chains for group in chain.then for key in group}
@@ -143,9 +143,9 @@ def _concluded(questions: Sequence[Question], unknown_as: float | None) -> list[
     return [
         {
             pair: _with_conclusion(found[place, pair], p_holm[place, pair], ALPHA / len(chains))
-            for pair in question.samples
+            for pair in measurement.samples
         }
-        for place, question in enumerate(questions)
+        for place, measurement in enumerate(measurements)
     ]
 
 

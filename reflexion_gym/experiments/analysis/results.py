@@ -22,7 +22,7 @@ class Score:
     failure: str
     passed: bool
     usage: tuple[Usage, ...]
-    grade: float | None = None
+    credit: float | None = None
     """The env's `info["score"]`, or the evaluator's score where the env knows no right answers."""
     reward: float = 0.0
     right_in_meaning: bool | None = None
@@ -168,8 +168,8 @@ def _score(settings: Settings, trial: Trial, usage: tuple[Usage, ...], grades: M
     meant = trial.solved or (grades.get(trial.answer) if trial.answer else False)
     if not trial.finished:
         return Score(trial.failure, verdict.passed, usage, reward=float(trial.solved), right_in_meaning=meant)
-    grade = trial.scores.get("score", score_of(verdict) if settings.scored_by_evaluator else None)
-    return Score(trial.failure, verdict.passed, usage, grade, trial.reward, meant)
+    credit = trial.scores.get("score", score_of(verdict) if settings.scored_by_evaluator else None)
+    return Score(trial.failure, verdict.passed, usage, credit, trial.reward, meant)
 
 
 def _score_name(trial: Trial) -> str:

@@ -11,11 +11,11 @@ import numpy as np
 from reflexion_gym.core.cache import replacing
 from reflexion_gym.experiments.analysis import costs, prices, statistics
 from reflexion_gym.experiments.analysis.comparisons import compared, tasks_to_tell
-from reflexion_gym.experiments.analysis.contests import Outcome, decide, within
+from reflexion_gym.experiments.analysis.contests import Decision, decide, within
 from reflexion_gym.experiments.analysis.differences import means_by_stream
-from reflexion_gym.experiments.analysis.grades import Scale, scale_of
 from reflexion_gym.experiments.analysis.pairs import controls, shows_notes
 from reflexion_gym.experiments.analysis.results import Results
+from reflexion_gym.experiments.analysis.scale import Scale, scale_of
 from reflexion_gym.experiments.analysis.verdict import verdict
 from reflexion_gym.experiments.store.records import digest
 
@@ -36,10 +36,10 @@ _ONLY_IN_THE_STORE = (
 )
 
 
-def summarise(results: Results, outcome: Outcome | None = None) -> dict[str, Any]:
-    """`outcome` is for a run that was corrected together with others."""
+def summarise(results: Results, decision: Decision | None = None) -> dict[str, Any]:
+    """`decision` is for a run that was corrected together with others."""
     settings, scale = results.settings, scale_of(results)
-    outcome = outcome or decide([within(results)])[0]
+    decision = decision or decide([within(results)])[0]
     arms = {arm: _arm(results, arm, scale) for arm in settings.arms}
     refused = {name for conduct in results.conduct.values() for name in conduct.refused}
     summary = {
@@ -48,7 +48,7 @@ def summarise(results: Results, outcome: Outcome | None = None) -> dict[str, Any
         "prices": {role: prices.rates(price) for role, price in settings.prices.items()},
         "price_sources": {role: prices.source(price) for role, price in settings.prices.items()},
         "arms": arms,
-        **compared(results, outcome),
+        **compared(results, decision),
         "playbooks": {
             arm: {**settings.playbooks[arm], "repaid_after": costs.repaid_after(results, arms, arm)}
             for arm in settings.arms
@@ -65,7 +65,7 @@ def summarise(results: Results, outcome: Outcome | None = None) -> dict[str, Any
         "agent_error": next((f"task {task}: {text}" for task, text in results.agent_errors.items()), None),
         "unfinished": results.unfinished,
     }
-    for comparison, (pair, found) in zip(summary["comparisons"], outcome.solved.items(), strict=True):
+    for comparison, (pair, found) in zip(summary["comparisons"], decision.solved.items(), strict=True):
         comparison.update(tasks_to_tell(results, pair, found))
     if settings.grader:
         summary["by_meaning"] = _by_meaning(results) | {"comparisons": summary["comparisons"]}
@@ -98,7 +98,7 @@ def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
     latest = [results.latest(arm, trial + 1) for trial in range(settings.trials)]
     solved = [[score.solved for score in scores] for scores in latest]
     intervals = [_interval(results, each) for each in solved]
-    grades = [list(map(scale.of, scores)) for scores in latest]
+    scaled = [list(map(scale.of, scores)) for scores in latest]
     failures = [Counter(score.failure for score in scores if score.failure) for scores in latest]
     cells = Counter(CONFUSION[score.passed, score.solved] for score in latest[-1])
     # With an oracle, a task has had several guesses, which nobody means by pass@1.
@@ -112,8 +112,8 @@ def _arm(results: Results, arm: str, scale: Scale) -> dict[str, Any]:
         "tasks": len(results.scores),
         "solved_by_trial": [tasks(sum(each)) for each in solved],
         "interval_by_trial": intervals,
-        "mean_score_by_trial": list(map(_mean, grades)),
-        "score_interval_by_trial": [_interval(results, each, graded=True) for each in grades]
+        "mean_score_by_trial": list(map(_mean, scaled)),
+        "score_interval_by_trial": [_interval(results, each, graded=True) for each in scaled]
         if scale.graded
         else intervals,
         "failures_by_trial": [{name: tasks(counts[name]) for name in sorted(counts)} for counts in failures],

@@ -9,7 +9,9 @@ from reflexion_gym.experiments.analysis.differences import FEWEST_STREAMS, NEGLI
 from reflexion_gym.experiments.analysis.pairs import PAPER_ARMS, RAW_CONTROLS
 
 Summary = Mapping[str, Any]
+"""As in `summary.json`."""
 Comparison = Mapping[str, Any]
+"""One of its `comparisons`."""
 
 _SHOWN = {"history": "just showing the failures", "recent": "just showing the recent attempts"}
 _MOST_NAMED = 3

@@ -1,12 +1,11 @@
 """The tables as the page shows them: each column explained, and each count of tasks a link to those tasks."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from reflexion_gym.experiments.analysis.results import Results
+from reflexion_gym.experiments.analysis.verdict import Summary
 from reflexion_gym.experiments.report import legends, tables
-
-Summary = Mapping[str, Any]
 
 
 class TableCell(NamedTuple):
@@ -58,7 +57,7 @@ def _confused(arm: str, kind: str) -> dict[str, str]:
     return {"show": kind, "arm": arm}
 
 
-_LINKS = {legends.FAILURES: _failed, tables.CONFUSION: _confused}
+_LINKS = {tables.FAILURES_TITLE: _failed, tables.CONFUSION_TITLE: _confused}
 
 
 def _cell(title: str, name: str, column: str, text: str) -> TableCell:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from reflexion_gym.experiments.analysis.costs import cost_unit
+from reflexion_gym.experiments.analysis.verdict import Comparison, Summary
 from reflexion_gym.experiments.report.plotting import (
     INK,
     PAPER,
@@ -25,7 +26,6 @@ from reflexion_gym.experiments.report.plotting import (
     with_legend,
 )
 
-Summary = Mapping[str, Any]
 Curves = Mapping[str, list[float]]
 Intervals = Sequence[list[list[float]]]
 
@@ -149,7 +149,7 @@ def _by_class(arms: Mapping[str, Any], classes: Sequence[str]) -> Figure:
     return with_legend(figure, lines)
 
 
-def _differences(comparisons: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
+def _differences(comparisons: Mapping[str, Sequence[Comparison]]) -> Figure:
     rows = sum(len(each) + 1 for each in comparisons.values())
     figure = Figure((WIDTH, 0.8 + 0.25 * rows), layout="constrained")
     axes = figure.add_subplot(xlabel="Difference in tasks solved, points")

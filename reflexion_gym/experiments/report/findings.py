@@ -1,11 +1,10 @@
 """The sentences that stand under the verdict, which is about the share of tasks solved."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from reflexion_gym.core.text import counted
 from reflexion_gym.experiments.analysis.costs import cost_unit
-from reflexion_gym.experiments.analysis.verdict import claim, headlines, is_no_test, points
+from reflexion_gym.experiments.analysis.verdict import Comparison, Summary, claim, headlines, is_no_test, points
 
 _SCORE_CLAIMS = {
     "better": "{arm} scored higher than {baseline}",
@@ -15,7 +14,7 @@ _SCORE_CLAIMS = {
 }
 
 
-def findings(summary: Mapping[str, Any]) -> Iterator[str]:
+def findings(summary: Summary) -> Iterator[str]:
     leading = [] if is_no_test(summary) else headlines(summary)
     for each in leading if summary["graded"] else ():
         if wording := _SCORE_CLAIMS.get(each["score_conclusion"]):
@@ -52,7 +51,7 @@ def _price(cost: Mapping[str, float]) -> str:
     return f"{cost['tokens']:,.0f} tokens" + (f" (${cost['dollars']:,.4f})" if cost.get("dollars") else "")
 
 
-def _repaid(summary: Mapping[str, Any], name: str) -> str:
+def _repaid(summary: Summary, name: str) -> str:
     if (tasks := summary["playbooks"][name]["repaid_after"]) is not None:
         return f" At what it saved here against retry, that is repaid after {counted(tasks, 'task')}."
     arms, unit = summary["arms"], cost_unit(summary["arms"])
@@ -65,6 +64,6 @@ def _repaid(summary: Mapping[str, Any], name: str) -> str:
     return " No saving repays that: it solved fewer tasks than retry." if solves_fewer else ""
 
 
-def score_gap(comparison: Mapping[str, Any]) -> str:
+def score_gap(comparison: Comparison) -> str:
     low, high = comparison["score_interval"]
     return f"{comparison['score_difference']:+.3f} (95% interval {low:+.3f} to {high:+.3f})"

@@ -1,25 +1,24 @@
 """What each table, column, filter and class of failure means, for a reader who did not make the run."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from reflexion_gym.experiments.report.tables import CONFUSION
+from reflexion_gym.experiments.analysis.verdict import Summary
+from reflexion_gym.experiments.report.tables import CONFUSION_TITLE, FAILURES_TITLE
 
-FAILURES = "Failed by trial"
 TABLES = {
     "Solved by trial": "Under each trial, the tasks that were solved after it. One that was solved earlier counts too.",
     "Right in meaning by trial": "Under each trial, the tasks whose answer the grader found right in meaning.",
     "Mean score by trial": "Under each trial, the mean score of the tasks after it, from 0 to 1.",
     "Beside the paper": "The share of tasks solved here, and in the same experiment of the Reflexion paper.",
-    FAILURES: "Under each trial, the tasks that were still failed after it, by their class of failure.",
+    FAILURES_TITLE: "Under each trial, the tasks that were still failed after it, by their class of failure.",
     "Repeated a failure": "How often a retry did again what had already failed on that task, over all seeds.",
-    CONFUSION: "The final answers, by whether they were right and whether the evaluator passed them.",
+    CONFUSION_TITLE: "The final answers, by whether they were right and whether the evaluator passed them.",
     "At the final trial": "Each row compares two arms on the same tasks.",
     "Points by stream": "Under each stream, by how many points the first arm solved more of it than the second.",
     "Mean score at the final trial": "Each row compares the mean scores of two arms on the same tasks.",
     "Cost": "What each arm used in all. Each is charged for the trial 1 that they share.",
 }
-COUNTS = ("Solved by trial", "Right in meaning by trial", FAILURES, CONFUSION)
+COUNTS = ("Solved by trial", "Right in meaning by trial", FAILURES_TITLE, CONFUSION_TITLE)
 """The tables that count tasks."""
 
 _CONCLUSION = (
@@ -110,7 +109,7 @@ def class_of_failure(name: str) -> str:
     return _CLASSES.get(name, "The run's own evaluator cut the attempt short, and gave the reason this name.")
 
 
-def filters(summary: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+def filters(summary: Summary) -> dict[str, tuple[str, str]]:
     """By the tag that a task must have: the label, and what the tasks in the list have in common."""
     if not any(arm["confusion"] for arm in summary["arms"].values()):
         return _FILTERS

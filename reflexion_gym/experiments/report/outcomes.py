@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from reflexion_gym.experiments.analysis.costs import bill
-from reflexion_gym.experiments.analysis.grades import scale_of
 from reflexion_gym.experiments.analysis.results import read_results
+from reflexion_gym.experiments.analysis.scale import scale_of
 from reflexion_gym.experiments.store.records import Job
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import Store

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import os
 import warnings
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,8 +15,10 @@ from reflexion_gym.core.playbook import FILE as PLAYBOOK
 from reflexion_gym.core.text import counted
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise
-from reflexion_gym.experiments.report import browser, explained, figures, legends, side_by_side, tables, terms
+from reflexion_gym.experiments.analysis.verdict import Summary
+from reflexion_gym.experiments.report import browser, explained, figures, legends, side_by_side, terms
 from reflexion_gym.experiments.report.findings import findings
+from reflexion_gym.experiments.report.footnotes import footnotes
 from reflexion_gym.experiments.report.plotting import Drawn
 from reflexion_gym.experiments.store.store import FILE, Store
 
@@ -30,7 +31,7 @@ class _Reported(NamedTuple):
     name: str
     title: str
     extent: str
-    summary: Mapping[str, Any]
+    summary: Summary
     figures: list[Drawn]
 
 
@@ -70,7 +71,7 @@ def _report_run(folder: Path) -> _Reported:
         findings=findings(summary),
         tables=explained.of_a_run(summary, results),
         classes={name: legends.class_of_failure(name) for name in sorted(shown.index["failures"]) if name},
-        notes=list(tables.notes(summary)),
+        notes=list(footnotes(summary)),
         filters=legends.filters(summary),
         entries=f" entries, one for each task and {unit}"
         if browser.plays_of_a_task(results.settings) > 1
@@ -110,7 +111,7 @@ def _report_suite(folder: Path, runs: list[Path]) -> None:
     )
 
 
-def _extent(summary: Mapping[str, Any]) -> str:
+def _extent(summary: Summary) -> str:
     split = "" if summary["split"] == "custom" else f" from {terms.split_name(summary)}"
     seeds = f", each under {len(summary['seeds'])} seeds" if len(summary["seeds"]) > 1 else ""
     if streams := len(summary["streams"]):

@@ -1,14 +1,15 @@
 """What `compare` prints."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.terminal import printable
-from reflexion_gym.core.text import without_middle
+from reflexion_gym.core.text import counted, without_middle
 from reflexion_gym.experiments.analysis.results import Results, arm_trials
+from reflexion_gym.experiments.analysis.verdict import Summary
 from reflexion_gym.experiments.report import tables, terms
 from reflexion_gym.experiments.report.findings import findings
+from reflexion_gym.experiments.report.footnotes import footnotes
 from reflexion_gym.experiments.store.records import Job, Trial
 from reflexion_gym.experiments.store.store import Store
 
@@ -16,12 +17,12 @@ _EXCERPT = 1200
 _UNFINISHED = "The run is not finished. Run it again to go on from here."
 
 
-def printout(store: Store, results: Results, summary: dict[str, Any]) -> str:
+def printout(store: Store, results: Results, summary: Summary) -> str:
     parts = [
         _example(store, results),
-        "\n".join(tables.heading(summary)),
+        "\n".join(_heading(summary)),
         *map(table, tables.tables(summary)),
-        "\n".join(tables.notes(summary)),
+        "\n".join(footnotes(summary)),
         "\n".join([summary["verdict"], *findings(summary)]),
         *(f"Warning ({each['code']}): {each['text']}" for each in summary["warnings"]),
         _UNFINISHED if summary["errors"] or summary["unfinished"] else "",
@@ -38,6 +39,22 @@ def table(rows: Sequence[Sequence[object]]) -> str:
         padded = (str(cell).rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
         lines.append("  ".join([str(name).ljust(widths[0]), *padded]))
     return "\n".join(lines)
+
+
+def _heading(summary: Summary) -> list[str]:
+    oracle = "an oracle: retries follow the true result" if summary["oracle"] else "not an oracle"
+    if summary["scored_by_evaluator"]:
+        oracle = "its verdicts are the results"
+    evaluator = summary["evaluator"] + (f" on {summary['evaluator_model']}" if summary["evaluator_model"] else "")
+    reflector = f", reflector {summary['reflector_model']}" if summary["reflector_model"] != summary["model"] else ""
+    seeds = f", mean of {len(summary['seeds'])} seeds" if len(summary["seeds"]) > 1 else ""
+    if summary["streams"]:
+        seeds = f", {counted(len(summary['streams']), 'stream')}" + " of the same tasks" * summary["reshuffle"]
+    return [
+        f"{summary['env']}, split {summary['split']}{seeds}",
+        f"Model {summary['model']}{reflector}, agent {summary['agent']}, evaluator {evaluator} ({oracle})",
+        *(f"Arm {name}: {terms.variant(arm)}" for name, arm in summary["arms"].items() if terms.variant(arm)),
+    ]
 
 
 def _example(store: Store, results: Results) -> str:

@@ -12,9 +12,9 @@ from reflexion_gym.experiments.analysis.comparisons import as_comparisons
 from reflexion_gym.experiments.analysis.contests import decide, within
 from reflexion_gym.experiments.analysis.results import Results, read_results
 from reflexion_gym.experiments.analysis.summary import summarise
-from reflexion_gym.experiments.analysis.verdict import claim, headlines, of_arm, points
-from reflexion_gym.experiments.report.table_formats import Row, as_text, writer
-from reflexion_gym.experiments.report.tables import caveats
+from reflexion_gym.experiments.analysis.verdict import Comparison, Summary, claim, headlines, of_arm, points
+from reflexion_gym.experiments.report.footnotes import caveats
+from reflexion_gym.experiments.report.table_formats import ArmRow, as_text, writer
 from reflexion_gym.experiments.report.terms import env_name, split_name, variant
 from reflexion_gym.experiments.store.store import Store
 
@@ -43,7 +43,7 @@ def summaries(folders: Iterable[Path]) -> list[dict[str, Any]]:
     return list(map(summarise, runs, decide(list(map(within, runs)))))
 
 
-def rows_of(folders: Iterable[Path], against: Path | None = None) -> list[Row]:
+def rows_of(folders: Iterable[Path], against: Path | None = None) -> list[ArmRow]:
     unique = {each.resolve(): each for each in [*folders, *([against] if against else [])]}
     if against and len(unique) == 1:
         raise InputError("--against needs another run than itself. Give the two that you want to pair.")
@@ -67,7 +67,7 @@ def rows_of(folders: Iterable[Path], against: Path | None = None) -> list[Row]:
     ]
 
 
-def failures(rows: Sequence[Row], fail_if: str) -> Iterator[str]:
+def failures(rows: Sequence[ArmRow], fail_if: str) -> Iterator[str]:
     """Why `rows`, which were paired with another run, do not pass that gate."""
     passing = _PASSING[fail_if]
     for row in rows:
@@ -87,7 +87,7 @@ def _read(folder: Path) -> Results:
         return read_results(store)
 
 
-def _rows(folder: Path, run: str, summary: Mapping[str, Any], compared: Mapping[str, Row]) -> Iterator[Row]:
+def _rows(folder: Path, run: str, summary: Summary, compared: Mapping[str, ArmRow]) -> Iterator[ArmRow]:
     cautions = [(each["code"], each["text"]) for each in summary["warnings"]] + list(caveats(summary))
     for code, text in cautions:
         warnings.warn(f"{folder} ({code}): {text}", stacklevel=3)
@@ -129,13 +129,13 @@ def _rows(folder: Path, run: str, summary: Mapping[str, Any], compared: Mapping[
         }
 
 
-def _retry(summary: Mapping[str, Any]) -> str | None:
+def _retry(summary: Summary) -> str | None:
     return next((name for name, arm in summary["arms"].items() if arm["method"] == "retry"), None)
 
 
-def _own_differences(summary: Mapping[str, Any]) -> dict[str, Row]:
+def _own_differences(summary: Summary) -> dict[str, ArmRow]:
     """The run's verdict stands in the row of the arm that it is about."""
-    found: dict[str, Row] = {arm: {} for arm in summary["arms"]}
+    found: dict[str, ArmRow] = {arm: {} for arm in summary["arms"]}
     for arm, row in found.items():
         for prefix, each in zip(("", "control_"), of_arm(summary, arm), strict=False):
             row.update({prefix + key: value for key, value in _difference(each).items()})
@@ -144,8 +144,8 @@ def _own_differences(summary: Mapping[str, Any]) -> dict[str, Row]:
     return found
 
 
-def _paired_differences(comparisons: Iterable[Mapping[str, Any]], name: str) -> dict[str, Row]:
-    found: dict[str, Row] = {}
+def _paired_differences(comparisons: Iterable[Comparison], name: str) -> dict[str, ArmRow]:
+    found: dict[str, ArmRow] = {}
     for each in comparisons:
         named = {**each, "baseline": f"{each['baseline'].removeprefix(across.THEIRS)} of {name}"}
         found[each["arm"]] = {"paired": each["paired"]}
@@ -157,19 +157,19 @@ def _paired_differences(comparisons: Iterable[Mapping[str, Any]], name: str) -> 
     return found
 
 
-def _extent(comparison: Mapping[str, Any]) -> str:
+def _extent(comparison: Comparison) -> str:
     streams = comparison.get("by_stream")
     where = f"across {counted(len(streams), 'stream')}" if streams else f"on {counted(comparison['paired'], 'task')}"
     return f"{where}, p = {comparison['p_holm']:.2g}"
 
 
-def _difference(comparison: Mapping[str, Any]) -> Row:
+def _difference(comparison: Comparison) -> ArmRow:
     shares = map(_percent, [comparison["difference"], *comparison["interval"]])
     values = [comparison["baseline"], *shares, float(f"{comparison['p_holm']:.2g}"), comparison["conclusion"]]
     return dict(zip(_DIFFERENCE, values, strict=True))
 
 
-def _score_difference(comparison: Mapping[str, Any]) -> Row:
+def _score_difference(comparison: Comparison) -> ArmRow:
     return {
         "score_difference": _percent(comparison["score_difference"]),
         "score_conclusion": comparison["score_conclusion"],

@@ -12,10 +12,10 @@ from reflexion_gym.core.errors import unknown
 from reflexion_gym.core.terminal import printable
 from reflexion_gym.experiments.report.exporting import spreadsheet_cell
 
-Row = dict[str, Any]
+ArmRow = dict[str, Any]
 
 
-def writer(format: str) -> Callable[[Sequence[Row]], str]:
+def writer(format: str) -> Callable[[Sequence[ArmRow]], str]:
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     return FORMATS[format]
@@ -25,19 +25,19 @@ def _dollars(amount: float | None) -> str:
     return "unknown" if amount is None else "<0.0001" if 0 < amount < 0.0001 else f"{amount:,.4f}"
 
 
-def _about(row: Row, unit: str) -> str:
+def _about(row: ArmRow, unit: str) -> str:
     return "about " if row["cost_is_estimated"] and row[unit] else ""
 
 
-def as_text(rows: Sequence[Row]) -> list[list[str]]:
+def as_text(rows: Sequence[ArmRow]) -> list[list[str]]:
     """With a header, and without the columns that have nothing to say."""
 
-    def shown(template: str, needed: str, otherwise: str = "") -> Callable[[Row], str]:
+    def shown(template: str, needed: str, otherwise: str = "") -> Callable[[ArmRow], str]:
         return lambda row: otherwise if row[needed] is None else template.format_map(row)
 
     alike = len({(row["env"], row["model"], row["arm"]) for row in rows}) < len(rows)
     by_grader = any(row["scored_by"].startswith("meaning") for row in rows)
-    columns: dict[str, Callable[[Row], str]] = {
+    columns: dict[str, Callable[[ArmRow], str]] = {
         "Run": lambda row: row["run"] if alike else "",
         **{name.title(): shown(f"{{{name}}}", name) for name in ("env", "model")},
         "Arm": lambda row: row["arm"] + (f" ({row['variant']})" if row["variant"] else ""),
@@ -66,7 +66,7 @@ def as_text(rows: Sequence[Row]) -> list[list[str]]:
     return [list(line) for line in zip(*(column for column in cells if any(column[1:])), strict=True)]
 
 
-def _markdown(rows: Sequence[Row]) -> str:
+def _markdown(rows: Sequence[ArmRow]) -> str:
     header, *body = ([re.sub(r"([\\`*_|<>\[\]$~&])", r"\\\1", cell) for cell in line] for line in as_text(rows))
     return "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *body])
 
@@ -93,24 +93,24 @@ def _in_latex(text: str) -> str:
     return re.sub(r"(?<![\w-])-(?=\d)", "$-$", "".join(map(letter, text)))
 
 
-def _latex(rows: Sequence[Row]) -> str:
+def _latex(rows: Sequence[ArmRow]) -> str:
     cells = as_text(rows)
     header, *body = (" & ".join(map(_in_latex, line)) + r" \\" for line in cells)
     lines = [rf"\begin{{tabular}}{{{'l' * len(cells[0])}}}", r"\hline", header, r"\hline", *body, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def _csv(rows: Sequence[Row]) -> str:
+def _csv(rows: Sequence[ArmRow]) -> str:
     lines = csv.writer(text := io.StringIO(), lineterminator="\n")
     lines.writerows([rows[0], *(map(spreadsheet_cell, row.values()) for row in rows)])
     return text.getvalue()
 
 
-def _json(rows: Sequence[Row]) -> str:
+def _json(rows: Sequence[ArmRow]) -> str:
     return json.dumps(rows, indent=1) + "\n"
 
 
-FORMATS: dict[str, Callable[[Sequence[Row]], str]] = {
+FORMATS: dict[str, Callable[[Sequence[ArmRow]], str]] = {
     "markdown": _markdown,
     "latex": _latex,
     "csv": _csv,

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
-from reflexion_gym.experiments.analysis.verdict import headlines
-
-Summary = Mapping[str, Any]
+from reflexion_gym.experiments.analysis.verdict import Summary, headlines
 
 _METHODS = {
     "retry": "tries again, and is told nothing. It is the control.",

@@ -21,7 +21,7 @@ class Scale(NamedTuple):
 
 def scale_of(results: Results) -> Scale:
     scores = [score for arm in results.settings.arms for run in results.runs(arm) for score in run]
-    source, of = ("score", _grade) if any(score.grade is not None for score in scores) else ("reward", _reward)
+    source, of = ("score", _credit) if any(score.credit is not None for score in scores) else ("reward", _reward)
     # On an unknown scale there is no fair score for an attempt that was cut short: with costs, 0 would be the best.
     if not all(-_ROUNDING <= of(score) <= 1 + _ROUNDING for score in scores):
         return Scale("solved", _solved, graded=False)
@@ -29,8 +29,8 @@ def scale_of(results: Results) -> Scale:
     return Scale(source, of if graded else _solved, graded)
 
 
-def _grade(score: Score) -> float:
-    return _solved(score) if score.grade is None else score.grade
+def _credit(score: Score) -> float:
+    return _solved(score) if score.credit is None else score.credit
 
 
 def _reward(score: Score) -> float:
