@@ -36,14 +36,15 @@ def register(commands: Commands) -> None:
 
 
 def _table(folders: list[Path], format: str, against: Path | None, fail_if: str | None) -> int:
-    from reflexion_gym.experiments.report.side_by_side import failures, rows_of
+    from reflexion_gym.experiments.report.gate import objections
+    from reflexion_gym.experiments.report.side_by_side import rows_of
     from reflexion_gym.experiments.report.table_formats import writer
 
     if fail_if and not against:
         raise InputError("--fail-if compares with an earlier run. Name that with --against DIR.")
     write, rows = writer(format), rows_of(folders, against)
     print(write(rows), end="", flush=True)
-    failed = list(failures(rows, fail_if)) if fail_if else []
+    failed = list(objections(rows, fail_if)) if fail_if else []
     # On the standard error stream, so that the table alone can be sent to a file.
     for line in [*(f"{row['run']}: {row['verdict']}" for row in rows if row["verdict"]), *failed]:
         say(line)

@@ -211,6 +211,17 @@ def test_a_gate_passes_only_what_is_shown(capsys):
     assert main(["table", "old", "--fail-if", "worse"]) == 2 and "--against" in capsys.readouterr().err
 
 
+def test_a_gate_that_could_see_no_loss_is_shut(capsys):
+    run("begun", knowing(12), arms="retry", trials=1, budget="8tokens")
+    once("lost", knowing(0))
+    assert main(["table", "lost", "--against", "begun", "--fail-if", "worse"]) == 1
+    assert "begun is not finished" in capsys.readouterr().err
+    for name, count in (("all", 12), ("none", 0)):
+        run(name, knowing(count), arms="retry", trials=1, streams=3)
+    assert main(["table", "none", "--against", "all", "--fail-if", "worse"]) == 1
+    assert "too few streams" in capsys.readouterr().err
+
+
 def test_a_caveat_goes_with_the_numbers(capsys):
     run("edited", tasks=2)
     run("edited", env=scored(lambda task, answer: answer.strip() == "right"), tasks=2, allow_code_change=True)

@@ -1,7 +1,7 @@
 """`table`: several runs side by side, with a row for each arm. Shares are in percent, and differences in points."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,6 @@ from reflexion_gym.experiments.report.terms import env_name, split_name, variant
 from reflexion_gym.experiments.store.store import Store
 
 _DIFFERENCE = ("baseline", "difference", "difference_low", "difference_high", "p", "conclusion")
-_PASSING = {
-    "worse": ("better", "equivalent", "undecided"),
-    "not-better": ("better",),
-    "not-as-good": ("better", "equivalent"),
-}
-"""By `--fail-if`. An invalid comparison passes no gate, since a gate that cannot see must not stay open."""
 
 
 def table(folders: Iterable[Path], format: str = "markdown", against: Path | None = None) -> str:
@@ -65,19 +59,6 @@ def rows_of(folders: Iterable[Path], against: Path | None = None) -> list[ArmRow
     return [
         row for (folder, name), each in zip(names.items(), shown, strict=True) for row in _rows(folder, name, *each)
     ]
-
-
-def failures(rows: Sequence[ArmRow], fail_if: str) -> Iterator[str]:
-    """Why `rows`, which were paired with another run, do not pass that gate."""
-    passing = _PASSING[fail_if]
-    for row in rows:
-        if row["paired"] == 0:
-            yield f"{row['arm']} of {row['run']} has no finished task to pair."
-        elif row["paired"] and row["tasks"] < row["planned"]:
-            yield f"{row['arm']} of {row['run']} is not finished, and a loss could lie in the tasks that are missing."
-        elif row["paired"] and (row["conclusion"] not in passing or row["score_conclusion"] == "worse"):
-            why = "its mean score is lower" if row["conclusion"] in passing else f"it is {row['conclusion']}"
-            yield f"{row['arm']} of {row['run']} fails --fail-if {fail_if}: against {row['baseline']}, {why}."
 
 
 def _read(folder: Path) -> Results:
