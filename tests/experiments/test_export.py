@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import pytest
 
 from reflexion_gym import InputError, Playbook, ReflexionGymError, ScriptedModel, TaskEnv, compare, export, report
+from reflexion_gym.core.completion import Completion
 from reflexion_gym.core.playbook import Lesson
 from tests.experiments.quiz import learner, quiz
 
@@ -44,6 +45,15 @@ def test_an_outcome_has_the_type_of_its_game_and_a_table_of_no_lessons_has_its_h
     files = {each.stem: each.read_text("utf-8-sig").splitlines() for each in export(tmp_path, format="csv")}
     assert {row["about_task_type"] for row in csv.DictReader(files["outcomes"])} == {"look_at_obj_in_light"}
     assert files["lessons"] == ["task_id,seed,arm,source,after_trial,lesson,read,solved,readers"]
+
+
+def test_an_estimated_cost_shifts_no_column(tmp_path):
+    model = ScriptedModel(lambda messages: Completion("right", 5, 1, estimated="Task 2" in messages[-1]["content"]))
+    compare(quiz(), model=model, agent="direct", arms="retry", trials=1, out=tmp_path, quiet=True)
+    rows = csv.DictReader(export(tmp_path, format="csv")[0].read_text("utf-8-sig").splitlines())
+    assert {row["task_id"]: (row["finished"], row["diff"], row["estimated_calls"]) for row in rows} == {
+        task: ("True", "", "1" if task == "2" else "0") for task in "0123"
+    }
 
 
 def test_each_lesson_has_its_readers_and_a_placebo_is_none(tmp_path):

@@ -93,6 +93,8 @@ def _each_trial(store: Store) -> Iterator[tuple[dict[str, Any], Trial]]:
 def _trials(store: Store) -> Rows:
     prices = store.settings().prices
     for place, trial in _each_trial(store):
+        cost = bill(trial.all_usage, prices)
+        estimated = cost.pop("estimated_calls", 0)  # A bill has it only if there are some, and rows must be alike.
         yield {
             **place,
             "solved": trial.solved,
@@ -103,9 +105,10 @@ def _trials(store: Store) -> Rows:
             "observation": trial.observation,
             "steps": len(trial.steps),
             "scores": trial.scores,
-            **bill(trial.all_usage, prices),
+            **cost,
             "finished": trial.finished,
             "diff": trial.diff,
+            "estimated_calls": estimated,
         }
 
 
