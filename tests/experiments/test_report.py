@@ -540,3 +540,22 @@ def test_each_stream_is_drawn_and_its_memory_can_be_read_at_any_task(page, tmp_p
         ("memory", 2, 2),
         ("memory", 1, 1),
     ] * 6
+
+
+def test_a_memory_that_shows_only_a_part_can_be_read_whole(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "draw", lambda summary, folder: [])
+    monkeypatch.setattr("reflexion_gym.experiments.report.browser.CHUNK", 3)
+
+    def model(messages):
+        prompt = messages[-1]["content"]
+        return f"- Mind {re.search('Task [0-9]', prompt)[0].lower()}." if "attempt:" in prompt else "wrong"
+
+    options = {"agent": "direct", "arms": "retry,recent,reasoning-bank", "streams": 2, "quiet": True}
+    stream = compare(quiz(8), model=ScriptedModel(model), out=tmp_path, **options)["streams"][1]
+    page.goto(f"{report(tmp_path).as_uri()}#task={stream[-1]}")
+    page.get_by_text("after 3 earlier tasks").click()
+    expect(page.locator(".written pre")).to_have_text([f"- Mind task {task}." for task in stream[:-1]])
+    assert "".join(page.locator(".notes pre").all_inner_texts()).count("Mind") == 1
+    page.get_by_text("After task 1:").click()
+    expect(page.locator("#task .stream")).to_contain_text("Task 1 of stream 2")
+    expect(page.locator(".written")).to_have_count(0)

@@ -45,6 +45,8 @@ def browser_of(store: Store, results: Results) -> Browser:
             texts.append(task["text"])
             abouts.append(" ".join(map(str, task["about"].values())))
             rows.append(_row(results, job, history, task, failures))
+            if settings.streams:
+                rows[-1]["after"] = [_after(settings, history, arm, task["calls"]) for arm in settings.arms]
         chunks.append(_packed(tasks))
     index = {
         "arms": list(settings.arms),
@@ -89,6 +91,12 @@ def _row(
         "tags": tags,
         "trouble": trouble,
     }
+
+
+def _after(settings: Settings, history: History, arm: str, calls: Mapping[str, object]) -> str | None:
+    """The key of the calls that an online arm made once it had answered, which is when it writes to its memory."""
+    key = f"{arm}/{len(history.of(arm)) + 1}"
+    return key if settings.arms[arm].online and key in calls else None
 
 
 def _titles(texts: Sequence[str]) -> Iterator[str]:

@@ -8,11 +8,6 @@ let matches = [];
 let latest = 0;
 let typing = false;
 
-async function unpack(id) {
-  const bytes = Uint8Array.from(atob(byId(id).textContent), (letter) => letter.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
 const chosen = () => Object.fromEntries(controls.filter((each) => each.value).map((each) => [each.name, each.value]));
 
 function remember(number, replace) {
@@ -69,7 +64,7 @@ async function openTask(number, notice = "No task matches.") {
   const turn = ++latest;
   select(matches.indexOf(number));
   if (!rows[number]) return byId("task").replaceChildren(element("p", "notice", notice));
-  const task = (await unpack(`chunk-${Math.floor(number / index.chunk)}`))[number % index.chunk];
+  const [task] = await tasksAt([number]);
   if (turn === latest) byId("task").replaceChildren(taskView(rows[number], task, index.arms.indexOf(chosen().arm)));
 }
 

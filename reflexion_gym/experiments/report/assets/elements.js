@@ -3,6 +3,18 @@
 const byId = (id) => document.getElementById(id);
 const index = JSON.parse(byId("index").textContent);
 
+async function unpack(id) {
+  const bytes = Uint8Array.from(atob(byId(id).textContent), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+// By their places in `index.rows`. Each chunk is unpacked once.
+function tasksAt(numbers) {
+  const chunks = {};
+  const chunk = (place) => (chunks[place] ??= unpack(`chunk-${place}`));
+  return Promise.all(numbers.map(async (number) => (await chunk(Math.floor(number / index.chunk)))[number % index.chunk]));
+}
+
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   node.className = className;

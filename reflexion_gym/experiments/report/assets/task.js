@@ -54,12 +54,30 @@ function trialCards(trial, next, task, open, whose = "") {
   ];
 }
 
-function armSection(arm, task) {
+// A memory may show a task only a part of what it holds. The rest is in the calls after the stream's earlier tasks.
+function writtenBefore(row, arm) {
+  const wrote = (other) => other.stream === row.stream && other.position < row.position && other.after[arm];
+  const earlier = [...index.rows.keys()].filter((number) => wrote(index.rows[number]));
+  const entry = (task, place) => {
+    const other = index.rows[earlier[place]];
+    const source = link(`After task ${other.position}: ${other.title}`, { ...chosen(), task: nameOf(other) });
+    return element("div", "", source, task.calls[other.after[arm]].map((call) => shortened("", call.reply)));
+  };
+  const draw = () => {
+    const node = element("div", "");
+    tasksAt(earlier).then((tasks) => node.append(element("div", "", tasks.map(entry))));
+    return node;
+  };
+  return earlier.length > 0 && folded("written", `All that it had written for its memory, after ${counted(earlier.length, "earlier task")}`, draw);
+}
+
+function armSection(row, arm, task) {
   const { shares, trials } = task.arms[arm];
   const finished = finishedOf(trials);
   const shown = new Set(finished.map((trial) => trial.key));
   const others = Object.keys(task.calls).filter((key) => key.startsWith(`${index.arms[arm]}/`) && !shown.has(key));
-  if (!trials.length && !others.length) return null;
+  const written = writtenBefore(row, arm);
+  if (!trials.length && !others.length && !written) return null;
   // Of many trials, the first and the last are open. Every lesson stays in view.
   const cards = (trial, place) => {
     const next = finished.slice(place + 1, place + 2).map((later) => [`trial ${later.place}`, later]);
@@ -70,6 +88,7 @@ function armSection(arm, task) {
     "arm",
     element("h4", "", armName(arm)),
     trials.some((trial) => trial.replayed || !trial.finished) && searchTree(shares ? [task.first, ...trials] : trials),
+    written,
     finished.map(cards),
     trials.filter((trial) => !trial.finished && trial.lesson).map((trial) => lessonBox(trial)),
     others.length > 0 && folded("", index.streams ? "Its calls after this task" : "Its other calls", () => others.map((key) => prompts(task.calls[key]))),
@@ -113,7 +132,7 @@ function taskView(row, task, only) {
   const hasLessons = (arm) => task.arms[arm].trials.some((trial) => trial.kind === "Lesson" && trial.lesson);
   const rank = (arm) => (row.tags[arm].includes("fixed") ? 0 : hasLessons(arm) ? 1 : 2);
   const arms = [...task.arms.keys()].filter((arm) => only < 0 || arm === only).sort((one, other) => rank(one) - rank(other));
-  const sections = arms.map((arm) => armSection(arm, task)).filter(Boolean);
+  const sections = arms.map((arm) => armSection(row, arm, task)).filter(Boolean);
   const later = sections.length > 0 && element("div", "arms", sections);
   return element(
     "div",
