@@ -48,6 +48,7 @@ def test_the_papers_figures_stand_only_beside_its_own_settings(data, monkeypatch
         {"agent": "mine:agent"},
         {"split": "validation"},
         {"trials": 3},
+        {"memory": 1},
         {"unfinished": ["one"]},
         {"prompts": {"cot.txt": "Mine."}},
     ]:

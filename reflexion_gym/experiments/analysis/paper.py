@@ -23,11 +23,12 @@ class Experiment:
     env_args: Mapping[str, Any] = field(default_factory=dict)
     caveat: str = ""
     agent: str = "react"
+    memory: int = 3
 
 
 def _code(env: str, split: str, tasks: int, first: float, reflexion: float, **changes: Any) -> Experiment:
     solved = {FIRST_ATTEMPT: first, "reflexion": reflexion}
-    return replace(Experiment(env, split, tasks, "self-tests", 5, "GPT-4", solved, agent="code"), **changes)
+    return replace(Experiment(env, split, tasks, "self-tests", 5, "GPT-4", solved, agent="code", memory=1), **changes)
 
 
 def _hotpot(env: str, solved: Mapping[str, float], **changes: Any) -> Experiment:
@@ -109,12 +110,12 @@ _SAME_AS_NONE = {
 def experiment_of(summary: Mapping[str, Any]) -> Experiment | None:
     """The one that a run repeats, on every one of its tasks and with nothing changed but the model and sampling."""
     changed = any(summary[name] for name in ("data", "prompts", "agent_args", "evaluator_args", "errors", "unfinished"))
-    changed |= any(summary[name] for name in ("max_steps", "equal_budget", "stopped_early"))
+    changed |= any(summary[name] for name in ("max_steps", "equal_budget", "stopped_early", "streams"))
     if changed or summary["evaluator_model"] or summary["model"] != summary["reflector_model"]:
         return None
     env_args = {name: value for name, value in summary["env_args"].items() if value not in _SAME_AS_NONE.get(name, ())}
     ours = (*(summary[name] for name in ("env", "split", "evaluator", "trials")), len(summary["task_ids"]), env_args)
     for each in EXPERIMENTS.values():
         if ours == (each.env, each.split, each.evaluator, each.trials, each.tasks, each.env_args):
-            return each if summary["agent"] == each.agent else None
+            return each if (summary["agent"], summary["memory"]) == (each.agent, each.memory) else None
     return None
