@@ -20,6 +20,7 @@ _EXTRAS = {
     "gepa": "gepa",
     "openenv": "openenv",
     "inspect": "inspect_ai",
+    "otel": "opentelemetry",
     "ray": "ray",
 }
 _PROBES = {

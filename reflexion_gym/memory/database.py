@@ -137,7 +137,7 @@ class _Pool:
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
         if not self._turns.acquire(timeout=patience.seconds_left()):
-            raise ReflexionGymError("The memory was busy until the time was up.")
+            raise ReflexionGymError("The memory was busy until the time was up. Allow a longer deadline.")
         try:
             yield
         finally:

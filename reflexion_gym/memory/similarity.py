@@ -16,7 +16,8 @@ from reflexion_gym.memory.vectors import LessonSearch, last_paragraph
 from reflexion_gym.models.local.embeddings import Embedder
 
 _NUMBER = re.compile(r"^[A-Za-z]+[_/](\d+)(?:_|$)")  # One problem is 12, mbpp_12_name or HumanEval/12, by its file.
-_BYTES_PER_TOKEN = 3  # English has about four, so this errs on the safe side for any model's tokenizer.
+_BYTES_PER_TOKEN = 3
+"""English has about four. `max_tokens` is a ceiling, so this errs high, where `tokens_in` aims at the true count."""
 
 
 class SimilarityMemory(StoredMemory):

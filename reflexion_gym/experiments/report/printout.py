@@ -10,6 +10,7 @@ from reflexion_gym.experiments.analysis.verdict import Summary
 from reflexion_gym.experiments.report import tables, terms
 from reflexion_gym.experiments.report.findings import findings
 from reflexion_gym.experiments.report.footnotes import footnotes
+from reflexion_gym.experiments.report.lessons import LESSON, kind_of_note
 from reflexion_gym.experiments.store.records import Job, Trial
 from reflexion_gym.experiments.store.store import Store
 
@@ -64,7 +65,7 @@ def _example(store: Store, results: Results) -> str:
             job = Job(task_id, results.settings.seeds[0])
             for arm, (first, *retries) in arm_trials(store, results.settings, job).items():
                 second = next((each for each in retries if each.finished), None)  # A search pauses some attempts.
-                if second and retries[0].lesson and results.settings.arms[arm].method != "placebo":
+                if second and retries[0].lesson and kind_of_note(results.settings, arm) == LESSON:
                     return (
                         f"Example: task {task_id} in the arm {arm}\n{_excerpt(first.observation)}\n\n"
                         f"{_trial(1, first)}\n\nLesson:\n{_excerpt(retries[0].lesson)}\n\n{_trial(2, second)}"
