@@ -1,7 +1,8 @@
 """A one-step env over the user's own tasks."""
 
+import copy
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from typing import Any
 
@@ -39,7 +40,8 @@ class TaskEnv(TextEnv[tuple[Any, str]]):
 
     Arguments:
         tasks: A list of strings or dicts, a DataFrame, a `datasets.Dataset`, or the path of a JSON, JSON Lines,
-            Parquet, CSV, TSV or xlsx file. A task may have an `id`.
+            Parquet, CSV, TSV or xlsx file. A task may have an `id`. Each attempt gets its own copy of a task's dicts,
+            lists and sets.
         score: `(task, answer)` to a bool, a number from 0 to 1 or a `Verdict`. It may be async. With none, the answers
             are open, and only an evaluator can judge them.
         setup: A function from a task to a context manager, which may be async. Each attempt enters it afresh. What it
@@ -147,6 +149,9 @@ def _check_setup(setup: object, score: Scorer | None) -> None:
 
 def _fresh(value: Any) -> Any:
     """Its dicts, lists and sets anew, since `setup` or `score` may change them. Other objects may allow no copy."""
-    if type(value) is dict:
-        return {name: _fresh(each) for name, each in value.items()}
+    if isinstance(value, dict) and not isinstance(value, Hashable):  # One with a hash is frozen.
+        twin = copy.copy(value)  # It keeps its class, such as that of a file's rows.
+        for name, each in value.items():
+            twin[name] = _fresh(each)
+        return twin
     return type(value)(map(_fresh, value)) if type(value) in (list, set, tuple) else value

@@ -1,8 +1,12 @@
 import copy
+import json
 import pickle
+from collections import OrderedDict
+from contextlib import nullcontext
 
 import gymnasium as gym
 import numpy as np
+import pyarrow
 import pytest
 
 from reflexion_gym import InputError, Reply, TaskEnv, Verdict
@@ -89,3 +93,24 @@ def test_any_unicode_survives_shared_memory():
     finally:
         envs.close()
     assert (first, second) == (tuple(texts), ("Answer received.",) * 2)
+
+
+@pytest.mark.parametrize("source", ["list", "subclass", "file", "frame"])
+def test_what_an_attempt_changes_in_its_task_does_not_reach_the_next(source, tmp_path):
+    row = {"question": "Add pears.", "cart": ["figs"]}
+    (tmp_path / "tasks.jsonl").write_text(json.dumps(row))
+    tasks = {
+        "list": [row],
+        "subclass": [OrderedDict(row)],
+        "file": tmp_path / "tasks.jsonl",
+        "frame": pyarrow.Table.from_pylist([row]),
+    }[source]
+
+    def score(task, answer, cart):
+        cart.append(answer)
+        return "pears" in task.pop("cart")
+
+    env = TaskEnv(tasks, score, setup=lambda task: nullcontext(task["cart"]))
+    for answer, reward in (("pears", 1.0), ("nothing", 0.0)):
+        assert env.reset()[1]["state"] == ["figs"]
+        assert env.step(answer)[1] == reward
