@@ -46,7 +46,7 @@ class Source:
 
     @property
     def digest(self) -> str:
-        """Changes whenever the cases may."""
+        """Of the file and of `inputs`, which is all that our own problems import."""
         return hashlib.sha256((_shared_text() + self.text).encode()).hexdigest()[:24]
 
 

@@ -1,11 +1,11 @@
-"""A problem's hidden cases, with their expected results, worked out once and cached."""
+"""A problem's hidden cases, with their expected results, worked out once and kept."""
 
 import gzip
 import hashlib
 import platform
 import re
 import zlib
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from reflexion_gym.core.cache import cached
@@ -16,6 +16,20 @@ _FORMAT = 1
 
 
 def hidden_cases(source: Source) -> list[Case]:
+    """Only our own are kept on disk. A user's file may import or read anything, which its digest does not cover."""
+    return _from_disk(source) if source.path.is_relative_to(Path(__file__).parent) else _from_memory(source)
+
+
+def _built(source: Source) -> list[Case]:
+    if not (cases := list(reference(source).cases())):
+        raise reference(source).error("`cases` yields nothing, so anything would pass. Add inputs.")
+    return cases
+
+
+_from_memory = lru_cache(maxsize=64)(_built)
+
+
+def _from_disk(source: Source) -> list[Case]:
     name = f"leetcode/v{_FORMAT}-{source.path.stem}-{source.digest}-{_machine()}.tsv.gz"
     try:
         path = cached(name, partial(_write, source))
@@ -30,9 +44,7 @@ def hidden_cases(source: Source) -> list[Case]:
 
 
 def _write(source: Source, target: Path) -> None:
-    rows = ["\t".join(map(str, case)) for case in reference(source).cases()]
-    if not rows:
-        raise reference(source).error("`cases` yields nothing, so anything would pass. Add inputs.")
+    rows = ["\t".join(map(str, case)) for case in _built(source)]
     target.write_bytes(gzip.compress("\n".join(rows).encode(), compresslevel=1))
 
 

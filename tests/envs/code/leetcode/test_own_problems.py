@@ -1,5 +1,8 @@
 """A user's problem files and data files, and the cache of their cases."""
 
+import subprocess
+import sys
+
 import pytest
 
 from reflexion_gym import InputError, ReflexionGymError
@@ -64,9 +67,20 @@ def test_cases_are_built_once_and_again_when_the_file_changes(make, verdict, wri
     assert before.unwrapped.content("twice-it") != after.unwrapped.content("twice-it")
 
 
+def test_a_later_process_sees_an_edit_to_what_the_file_imports(write, sandbox, tmp_path):
+    path = write("import rule\n" + FILE.replace("2 * n", "2 * n + rule.EXTRA * (n > 2)"))
+    play = (
+        "import sys, gymnasium; env = gymnasium.make('reflexion_gym:ReflexionLeetcodeHard-v0', data=sys.argv[1]); "
+        "env.reset(); print(env.step('return 2 * n')[4]['verdict'])"
+    )
+    for extra, expected in ((0, "Accepted"), (1, "Wrong Answer")):
+        (tmp_path / "rule.py").write_text(f"EXTRA = {extra}")
+        assert subprocess.check_output([sys.executable, "-Bc", play, path], cwd=tmp_path, text=True).strip() == expected
+
+
 @pytest.mark.parametrize("kept", [0, 20])
-def test_a_damaged_cache_is_an_error(make, verdict, write, kept):
-    env = make(data=write())
+def test_a_damaged_cache_is_an_error(make, verdict, kept):
+    env = make(split="practice", task_ids=["practice/fair-shares"])
     verdict(env, "return 4")
     [path] = cache.home().glob("leetcode/v1-*.gz")
     path.write_bytes(path.read_bytes()[:kept])
