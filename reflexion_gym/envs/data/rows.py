@@ -35,7 +35,12 @@ class Row:
     def of(cls, place: str, record: object) -> "Row":
         if not isinstance(record, Mapping):
             raise InputError(f"{place}: expected an object with named fields, not {str(record)[:40]!r}.")
-        return cls(place, {str(name).strip().lower(): value for name, value in record.items()})
+        fields: dict[str, Any] = {}
+        for given, value in record.items():
+            if (name := str(given).strip().lower()) in fields and str(fields[name]) != str(value):
+                raise InputError(f"{place}: two fields are called {name!r}, but for letter case or spaces. Rename one.")
+            fields[name] = value
+        return cls(place, fields)
 
     def error(self, field: str, problem: str) -> InputError:
         return InputError(f"{self.place}, field {field!r}: {problem}")

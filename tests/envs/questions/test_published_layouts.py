@@ -150,3 +150,9 @@ def test_nor_are_the_fields_that_are_left_out():
 def test_f1_gives_no_full_marks_to_another_number():
     (question,) = questions_of([{"question": "Q", "answer": "-5"}]).values()
     assert (question.score("5"), question.score("-5.0")) == ((False, 0.0), (True, 1.0))
+
+
+def test_of_two_fields_whose_names_differ_in_case_none_is_dropped():
+    with pytest.raises(InputError, match="row 1: two fields are called 'answer'"):
+        questions_of([{"question": "Q", "answer": "Oslo", "Answer": "Bern"}])
+    assert questions_of([{"question": "Q", "answer": "Oslo", "Answer": "Oslo"}])["0"].answers == ("Oslo",)
