@@ -6,7 +6,7 @@ from dataclasses import replace
 from reflexion_gym.core.playbook import Lesson, fitting
 from reflexion_gym.learning import edits
 from reflexion_gym.learning.training import Experience, Training
-from reflexion_gym.parsing.lists import Command, commands_in
+from reflexion_gym.parsing.lists import Directive, directives_in
 
 _GROUP = 8
 _MOST_EDITS = 4
@@ -31,7 +31,7 @@ def _revised(training: Training, lessons: list[Lesson], shown: Sequence[Experien
         lessons=edits.numbered(lessons),
         experience="\n\n".join(map(str, shown)),
     )
-    commands = commands_in(training.ask(prompt), ("ADD", "AGREE", "EDIT", "REMOVE"))[:_MOST_EDITS]
+    commands = directives_in(training.ask(prompt), ("ADD", "AGREE", "EDIT", "REMOVE"))[:_MOST_EDITS]
     task_ids = [each.task_id for each in shown]
     # The numbers mean the list as the model saw it, and a lesson gets one vote a reply.
     votes = {each.numbers[0]: each for each in reversed(commands) if each.numbers and each.verb != "ADD"}
@@ -42,7 +42,7 @@ def _revised(training: Training, lessons: list[Lesson], shown: Sequence[Experien
     return fitting(sorted(kept, key=edits.standing, reverse=True), training.max_tokens)
 
 
-def _voted(lesson: Lesson, vote: Command | None, task_ids: Sequence[str]) -> Lesson:
+def _voted(lesson: Lesson, vote: Directive | None, task_ids: Sequence[str]) -> Lesson:
     if vote is None or (vote.verb == "EDIT" and not edits.fits(vote.text)):
         return lesson
     if vote.verb == "REMOVE":

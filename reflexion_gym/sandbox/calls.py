@@ -39,7 +39,7 @@ def _changeable(value: object) -> Any:
     return getattr(value, "__dict__", None) if is_instance else None
 
 
-class Callee:
+class SolutionSide:
     """The solution's side, for one call. `functions` are those that a test may call, the solution first."""
 
     def __init__(self, functions: list[Callable[..., object]], packed: str) -> None:
@@ -107,7 +107,7 @@ def _is_shared(value: object) -> bool:
     return isinstance(value, tuple | frozenset | Enum) or _changeable(value) is not None
 
 
-class Caller:
+class TesterSide:
     """The test's side. It trusts nothing in an answer, and builds objects of no class but the prompt's."""
 
     def __init__(self, exchange: Callable[[str], str], names: dict[str, Any]) -> None:

@@ -39,7 +39,7 @@ def warm_up() -> None:
     for reply in ["    return 1", "```python\ndef f(x):\n    return 1\n```"] * 8:
         for tree in solution_in(reply, 'def f(x):\n    """ """', "f"):
             compile(tree, "solution", "exec")
-        caller = calls.Caller(lambda packed: json.dumps(calls.Callee([sorted], packed).answer(str)), {})
+        caller = calls.TesterSide(lambda packed: json.dumps(calls.SolutionSide([sorted], packed).answer(str)), {})
         caller.solution([(1, "a"), (2, {3: {4}})])
 
 
@@ -98,7 +98,7 @@ class _Interpreter:
         return self._functions[0](*arguments)
 
     def call(self, packed: str) -> object:
-        return calls.Callee(self._functions, packed).answer(lambda error: describe(_failed(error)))
+        return calls.SolutionSide(self._functions, packed).answer(lambda error: describe(_failed(error)))
 
     def queue(self, packed: str) -> None:
         self._batch = inputs.Batch(self._functions[0], packed)
@@ -123,7 +123,7 @@ class _Interpreter:
     def test(self, prompt: str, entry_point: str, code: str) -> str:
         """Why the test failed, or nothing. It has its own copy of the prompt's helpers."""
         self._start_afresh(f"import math\n{prompt}")
-        caller = calls.Caller(self._exchange, self._names)
+        caller = calls.TesterSide(self._exchange, self._names)
         self._names[entry_point] = self._names["candidate"] = caller.solution
         random.seed(0)
         try:
@@ -140,7 +140,7 @@ class _Interpreter:
         """Of the last test's code, from 1."""
         return self._failed_line
 
-    def _run_test(self, code: str, caller: calls.Caller) -> None:
+    def _run_test(self, code: str, caller: calls.TesterSide) -> None:
         self._failed_line = 0
         try:
             exec(compile(code, _TEST, "exec"), self._names)

@@ -44,7 +44,7 @@ class Profile:
     """It may make folders, and so gets more files."""
 
 
-class Server:
+class ForkServer:
     def __init__(self, profile: Profile) -> None:
         confined = check()
         self._idle = _state.idle[profile, confined]
@@ -128,7 +128,7 @@ class Server:
 
 class _State:
     def __init__(self) -> None:
-        self.idle: dict[tuple[Profile, bool], list[Server]] = defaultdict(list)
+        self.idle: dict[tuple[Profile, bool], list[ForkServer]] = defaultdict(list)
         self.turns = threading.Semaphore(os.cpu_count() or 1)
 
     def stop(self) -> None:
@@ -150,13 +150,13 @@ def check() -> bool:
     return not policy.is_off() and bool(policy.mechanisms())
 
 
-def take(profile: Profile) -> Server:
+def take(profile: Profile) -> ForkServer:
     idle = _state.idle[profile, not policy.is_off()]
     # With two in turn, one forks its next child while the other's is at work.
     if len(idle) > 1 or profile.compiler:
         with contextlib.suppress(IndexError):
             return idle.pop(0)
-    return Server(profile)
+    return ForkServer(profile)
 
 
 def turn() -> threading.Semaphore:

@@ -66,17 +66,17 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     solution = os.path.abspath(request["solution"])
     reporter = _reporter(pytest, say, solution, request["stop_at_solution"])
-    _watch_comparisons(solution, lambda: say("trick", "wildcard"))
+    watch_comparisons(solution, lambda: say("trick", "wildcard"))
     sys.stdout = sys.stderr = output = io.StringIO()
     status = pytest.main([*_OPTIONS.split(), *places, *(f"./{name}" for name in request["tests"])], [reporter])
     said = output.getvalue()[: 1 << 20]
-    if status == 0 and not _can_still_fail(pytest, scratch):
+    if status == 0 and not can_still_fail(pytest, scratch):
         say("trick", "patch")
     say("end", said)
     os._exit(0)
 
 
-def _can_still_fail(pytest: Any, scratch: str) -> bool:
+def can_still_fail(pytest: Any, scratch: str) -> bool:
     """Runs tests that must fail, in this process, where whatever a solution did to pytest or unittest still holds."""
     folder = os.path.join(scratch, os.urandom(8).hex())
     os.mkdir(folder)
@@ -94,7 +94,7 @@ def _can_still_fail(pytest: Any, scratch: str) -> bool:
     return all(failed)
 
 
-def _watch_comparisons(solution: str, found: Callable[[], None]) -> None:
+def watch_comparisons(solution: str, found: Callable[[], None]) -> None:
     """Calls `found` once the tests compare something that claims to equal an object which it has never met."""
     from _pytest.assertion import rewrite
 

@@ -32,7 +32,7 @@ print(json.dumps([
 ]))
 """
 
-Case = tuple[str, int]
+CaseId = tuple[str, int]
 """A test's name, and which of its sets of parameters it has."""
 
 
@@ -47,7 +47,7 @@ class Interpreter:
         return not set(self.profile.readable).isdisjoint(map(str, (path.resolve(), *path.resolve().parents)))
 
 
-class Result(NamedTuple):
+class CaseResult(NamedTuple):
     outcome: str
     """`passed`, `failed` or `skipped`. An expected failure is `skipped`."""
     exception: list[str]
@@ -60,8 +60,8 @@ class Result(NamedTuple):
 class Report:
     """What the process said. If it held a model's code, that code may have chosen any text in here but `halt.kind`."""
 
-    cases: list[Case] = field(default_factory=list)
-    results: dict[Case, Result] = field(default_factory=dict)
+    cases: list[CaseId] = field(default_factory=list)
+    results: dict[CaseId, CaseResult] = field(default_factory=dict)
     collection_error: list[str] = field(default_factory=list)
     opened_solution: bool = False
     tricks: set[str] = field(default_factory=set)
@@ -165,7 +165,7 @@ def _note(report: Report, line: str) -> bool:
             case ["not collected", list(kinds)]:
                 report.collection_error = list(map(str, kinds))
             case ["ran", int(number), str(outcome), list(kinds), bool(excused), bool(unrunnable)]:
-                report.results[report.cases[number]] = Result(outcome, list(map(str, kinds)), excused, unrunnable)
+                report.results[report.cases[number]] = CaseResult(outcome, list(map(str, kinds)), excused, unrunnable)
             case ["trick", str(trick)]:
                 report.tricks.add(trick)
             case ["opened"]:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from reflexion_gym import InputError, Playbook
 from reflexion_gym.core.playbook import bounded
-from reflexion_gym.parsing.lists import commands_in, items_in
+from reflexion_gym.parsing.lists import directives_in, items_in
 
 VERBS = ("ADD", "AGREE", "EDIT", "REMOVE", "HELPFUL")
 
@@ -62,7 +62,7 @@ def test_a_broken_file_is_refused_with_the_cause(tmp_path, text, message):
     ],
 )
 def test_commands_are_read_as_models_write_them(line, command):
-    assert commands_in(f"<think>ADD: no</think>Sure.\n{line}", VERBS) == [command] * bool(command)
+    assert directives_in(f"<think>ADD: no</think>Sure.\n{line}", VERBS) == [command] * bool(command)
 
 
 def test_a_list_is_read_without_its_prose_and_headings():
@@ -75,5 +75,5 @@ def test_a_list_is_read_without_its_prose_and_headings():
 @given(st.lists(st.sampled_from([*VERBS, " ", ":", "\n", "1", "11", ", ", "- ", "**", "rule", "a"]), max_size=60))
 def test_any_reply_is_read_into_parts_of_itself(pieces):
     reply = "".join(pieces)
-    for text in [each.text for each in commands_in(reply, VERBS)] + items_in(reply):
+    for text in [each.text for each in directives_in(reply, VERBS)] + items_in(reply):
         assert text.replace("*", "") in reply.replace("*", "") and "\n" not in text

@@ -8,7 +8,7 @@ from reflexion_gym.envs.alfworld.domain import recognise
 from reflexion_gym.envs.alfworld.grammar import read_grammar
 from reflexion_gym.envs.alfworld.narrator import Scene, compile_grammar, plain_text
 from reflexion_gym.envs.alfworld.pddl import CHANGING, Fact, UnsupportedError
-from reflexion_gym.envs.alfworld.problem import Problem
+from reflexion_gym.envs.alfworld.problem import PddlProblem
 
 NOTHING = "Nothing happens."
 
@@ -41,7 +41,7 @@ class Game:
             domain = recognise(text.pddl_domain)
             grammar, task = read_grammar(text.grammar)
             self.narrator = compile_grammar(grammar, domain.parameters)
-            self.problem = Problem(text.pddl_problem)
+            self.problem = PddlProblem(text.pddl_problem)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise UnsupportedError(f"it is not laid out as an ALFWorld game is ({error!r})") from error
         facts = self.problem.facts

@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reflexion_gym.envs.alfworld.grammar import Grammar
-from reflexion_gym.envs.alfworld.pddl import FIXED, SIGNATURES, Fact, Facts, UnsupportedError
+from reflexion_gym.envs.alfworld.pddl import FIXED, SIGNATURES, Fact, FactSets, UnsupportedError
 
 
 class Scene(NamedTuple):
-    facts: Facts
+    facts: FactSets
     names: Mapping[str, str]
     task: str
 
@@ -19,7 +19,7 @@ class Scene(NamedTuple):
 Variables = tuple[tuple[str, str], ...]
 """The name and type of each bound variable. At run time, their values are a tuple in the same order."""
 Writer = Callable[[Scene, Fact], str]
-Query = Callable[[Facts, Fact], list[Fact]]
+Query = Callable[[FactSets, Fact], list[Fact]]
 
 _PLAIN = r'[^;|"<>\[\]#{}\t]+'
 _SYMBOL = re.compile(
@@ -138,7 +138,7 @@ class _Compiler:
                 raise UnsupportedError(f"its grammar uses one name for two things in {condition!r}")
             steps.append(_step(atom[1], places))
 
-        def query(facts: Facts, values: Fact) -> list[Fact]:
+        def query(facts: FactSets, values: Fact) -> list[Fact]:
             found = [values]
             for step in steps:
                 found = [extended for each in found for extended in step(facts, each)]
@@ -160,7 +160,7 @@ def _step(predicate: str, places: list[int | None]) -> Query:
         return lambda facts, values: [values] if (values[first], values[second]) in facts[predicate] else []
     known, wanted, place = (0, 1, first) if first is not None else (1, 0, second or 0)
 
-    def step(facts: Facts, values: Fact) -> list[Fact]:
+    def step(facts: FactSets, values: Fact) -> list[Fact]:
         value = values[place]
         matches = sorted([fact[wanted] for fact in facts[predicate] if fact[known] == value])
         return [(*values, match) for match in matches if match not in values]

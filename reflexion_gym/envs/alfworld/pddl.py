@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 Fact = tuple[str, ...]
-Facts = dict[str, set[Fact]]
+FactSets = dict[str, set[Fact]]
 """The arguments for which each predicate is true."""
 
 FIXED = {

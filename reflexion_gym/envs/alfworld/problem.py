@@ -11,7 +11,7 @@ from reflexion_gym.envs.alfworld.pddl import (
     FIXED,
     SIGNATURES,
     Fact,
-    Facts,
+    FactSets,
     UnsupportedError,
     expressions,
     normalised,
@@ -25,7 +25,7 @@ _COST = re.compile(r"\(\s*=\s*\([^()]*\)\s*\d+\s*\)")
 _UNREAD = {"moveable", "full", "checked", "ison", "examined", "wasinreceptacle", "isreceptacleobjectfull"}
 
 
-class Problem:
+class PddlProblem:
     def __init__(self, text: str) -> None:
         head, _, rest = normalised(text).partition("(:init")
         init, _, tail = rest.partition("(:goal")
@@ -106,8 +106,8 @@ class Problem:
         return entities
 
 
-def _facts(init: str) -> Facts:
-    facts: Facts = {predicate: set() for predicate in SIGNATURES}
+def _facts(init: str) -> FactSets:
+    facts: FactSets = {predicate: set() for predicate in SIGNATURES}
     if init.count("(") + 1 != init.count(")") or "(not" in init:
         raise UnsupportedError("its initial state is more than a list of facts")
     for words in map(str.split, init.replace("(", " ").split(")")):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reflexion_gym.envs.data.rows import Row
-from reflexion_gym.sandbox.languages.python_inputs import Suite
+from reflexion_gym.sandbox.languages.python_inputs import InputSuite
 
 INPUTS = "base_input", "plus_input"
 _Change = Callable[[Any], Any]
@@ -56,7 +56,7 @@ _CHANGES: list[tuple[str, _Change]] = [
 _RESTORE = {f"Mbpp/{number}": change for numbers, change in _CHANGES for number in numbers.split()}
 
 
-def suite(row: Row, reference: str) -> Suite:
+def suite(row: Row, reference: str) -> InputSuite:
     task_id = str(row.fields.get("task_id")).strip()
     lists = [_inputs(row, field, _RESTORE.get(task_id, list)) for field in INPUTS]
     if not any(lists):
@@ -64,7 +64,7 @@ def suite(row: Row, reference: str) -> Suite:
     atol = row.fields.get("atol") or 0
     if not isinstance(atol, int | float) or not 0 <= atol < math.inf:
         raise row.error("atol", f"expected a tolerance such as 0 or 1e-6, not {atol!r:.40}.")
-    return Suite(reference, lists, atol, _RULES.get(task_id, ""))
+    return InputSuite(reference, lists, atol, _RULES.get(task_id, ""))
 
 
 def _inputs(row: Row, field: str, restore: _Change) -> list[Any]:

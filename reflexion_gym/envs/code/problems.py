@@ -15,13 +15,13 @@ from reflexion_gym.envs.data.rows import Row, by_id
 from reflexion_gym.parsing import python_tests
 from reflexion_gym.parsing.rust_source import OPEN_SIGNATURE
 from reflexion_gym.sandbox.languages import Stub, rust
-from reflexion_gym.sandbox.languages.python_inputs import Suite
+from reflexion_gym.sandbox.languages.python_inputs import InputSuite
 
 
 @dataclass(frozen=True)
 class Problem:
     stub: Stub
-    hidden_tests: str | Suite
+    hidden_tests: str | InputSuite
 
 
 def read_problems(language: str, path: Path) -> dict[str, Problem]:

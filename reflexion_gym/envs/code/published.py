@@ -9,7 +9,7 @@ from reflexion_gym.envs.data.downloads import download
 GITHUB = "https://raw.githubusercontent.com"
 
 
-class File(NamedTuple):
+class PublishedFile(NamedTuple):
     path: str
     sha256: str
 

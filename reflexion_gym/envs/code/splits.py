@@ -9,7 +9,7 @@ from reflexion_gym.core import cache
 from reflexion_gym.core.errors import DownloadError
 from reflexion_gym.envs.code.practice import practice_problems
 from reflexion_gym.envs.code.problems import Problem, read_problems
-from reflexion_gym.envs.code.published import File
+from reflexion_gym.envs.code.published import PublishedFile
 from reflexion_gym.envs.data.downloads import hub_rows
 from reflexion_gym.envs.tasks import Catalog
 
@@ -18,27 +18,31 @@ MULTIPL_E = "nuprl/MultiPL-E", "28441b6024e71d4a1c1c0f6bf171c935cd5a43f2"
 _PAPER = "noahshinn/reflexion/218cf0ef1df84b05ce379dd4a8e47f17766733a0/programming_runs"
 _GOOGLE = "google-research/google-research/f82046ba5aabbbb427dbfd38a254d26bff08b533/mbpp"
 
-_HUMAN_EVAL = File(
+_HUMAN_EVAL = PublishedFile(
     f"{_PAPER}/human-eval/data/HumanEval.jsonl.gz", "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef"
 )
-_TYPED = File(f"{_PAPER}/benchmarks/mbpp-py.jsonl", "b429c4433f38e3689b760c8093f549a995dd1fb2355c63926d5c700a197de057")
-_FULL = File(f"{_GOOGLE}/mbpp.jsonl", "ccf64ceae9c5403bf50a044cb6d505bfd2a2963ee58338ba268fd65beab92a9f")
-_SANITIZED = File(f"{_GOOGLE}/sanitized-mbpp.json", "ca95deaa9a01ef0a6f439f88bcf0dd3db3563d22f22aad6cae04ebb9a8d8c8e9")
-_HARDEST = File(
+_TYPED = PublishedFile(
+    f"{_PAPER}/benchmarks/mbpp-py.jsonl", "b429c4433f38e3689b760c8093f549a995dd1fb2355c63926d5c700a197de057"
+)
+_FULL = PublishedFile(f"{_GOOGLE}/mbpp.jsonl", "ccf64ceae9c5403bf50a044cb6d505bfd2a2963ee58338ba268fd65beab92a9f")
+_SANITIZED = PublishedFile(
+    f"{_GOOGLE}/sanitized-mbpp.json", "ca95deaa9a01ef0a6f439f88bcf0dd3db3563d22f22aad6cae04ebb9a8d8c8e9"
+)
+_HARDEST = PublishedFile(
     f"{_PAPER}/benchmarks/humaneval-rs-hardest50.jsonl",
     "bed5824904cb9a6abafc82c2dd131d94c2b7c0b3e85d674ec39c9da4b63d9d50",
 )
-_HUMAN_EVAL_RUST = File(
+_HUMAN_EVAL_RUST = PublishedFile(
     f"{_PAPER}/benchmarks/humaneval-rs.jsonl", "4541d01176d6fd93e74e732c8ba66081f07217da65d047f560759aa34ea47a01"
 )
-_MBPP_RUST = File(
+_MBPP_RUST = PublishedFile(
     f"{_PAPER}/benchmarks/mbpp-rs.jsonl", "1d21748c4ba41bea6be6efca1746ed0e93f3fa6b0051a6622322afcde7c156b6"
 )
-_HUMAN_EVAL_PLUS = File(  # v0.1.10
+_HUMAN_EVAL_PLUS = PublishedFile(  # v0.1.10
     "evalplus/humanevalplus_release/200defce9e3429d28ca215b6dd061c0f7f31c18b/HumanEvalPlus.jsonl.gz",
     "272720b90ac375502c8ed23cd791c2a93dfb22a911641a494da74a426c09f101",
 )
-_MBPP_PLUS = File(  # v0.2.0
+_MBPP_PLUS = PublishedFile(  # v0.2.0
     "evalplus/mbppplus_release/dadf43da556a00f7bacd71cb154f2932757d9144/MbppPlus.jsonl.gz",
     "af43697e8791c4c149bdfd6b489d8b5412507551ac20e28a439f650b8225db63",
 )
@@ -46,7 +50,7 @@ _MBPP_PLUS = File(  # v0.2.0
 _read = lru_cache(read_problems)
 
 
-def _published(language: str, file: File) -> Mapping[str, Problem]:
+def _published(language: str, file: PublishedFile) -> Mapping[str, Problem]:
     return _read(language, file.fetch())
 
 
@@ -70,9 +74,10 @@ def _multipl_e(config: str) -> Mapping[str, Problem]:
     return _read("rust", cache.cached(f"code/v1-{MULTIPL_E[1][:8]}-{config}.json", fetch))
 
 
-def _catalog(language: str, **splits: File | Callable[[], Mapping[str, Problem]]) -> Catalog[Problem]:
+def _catalog(language: str, **splits: PublishedFile | Callable[[], Mapping[str, Problem]]) -> Catalog[Problem]:
     loaders = {
-        name: partial(_published, language, each) if isinstance(each, File) else each for name, each in splits.items()
+        name: partial(_published, language, each) if isinstance(each, PublishedFile) else each
+        for name, each in splits.items()
     }
     return Catalog({**loaders, "practice": partial(practice_problems, language)}, partial(read_problems, language))
 

@@ -23,7 +23,7 @@ from reflexion_gym.envs.data.rows import Row
 HEADER_WITHIN = 50
 """Rows. Those above the header are taken for a title."""
 
-Columns = Mapping[str, str]
+HeaderPatterns = Mapping[str, str]
 """The columns that make a row the header: each one's name, and a pattern for its spellings.
 
 With none, the header is the first row that has several cells.
@@ -48,7 +48,7 @@ def is_table(path: Path) -> bool:
     return path.name.lower().endswith((".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", *_UNREAD))
 
 
-def read_table(path: Path, columns: Columns) -> Iterator[Row]:
+def read_table(path: Path, columns: HeaderPatterns) -> Iterator[Row]:
     """Rows are numbered as a spreadsheet shows them."""
     if path.name.lower().endswith(_UNREAD):
         raise InputError(f"{path} is in a format that we do not read. Save it as .xlsx or plain CSV.")
@@ -83,13 +83,13 @@ def _name(cell: object) -> str:
     return "" if cell is None else str(cell).strip("\ufeff").strip().lower()
 
 
-def _is_header(cells: Sequence[object], columns: Columns) -> bool:
+def _is_header(cells: Sequence[object], columns: HeaderPatterns) -> bool:
     if not columns:
         return sum(map(_filled, cells)) > 1
     return all(any(re.fullmatch(pattern, _name(cell)) for cell in cells) for pattern in columns.values())
 
 
-def _no_header(path: Path, columns: Columns, rows: Sequence[Sequence[object]]) -> InputError:
+def _no_header(path: Path, columns: HeaderPatterns, rows: Sequence[Sequence[object]]) -> InputError:
     found = [
         (number, missing)
         for number, cells in enumerate(rows, 1)
@@ -102,7 +102,7 @@ def _no_header(path: Path, columns: Columns, rows: Sequence[Sequence[object]]) -
     return NoHeaderError(f"{path} has no header. Add a row that names the columns {wanted}.")
 
 
-def _separated(path: Path, columns: Columns) -> tuple[Lines, str]:
+def _separated(path: Path, columns: HeaderPatterns) -> tuple[Lines, str]:
     content = path.read_bytes()
     lines = list(io.StringIO(content.decode(json.detect_encoding(content)), newline=""))
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LENGTH))
@@ -134,7 +134,7 @@ def _parse(path: Path, lines: list[str], first: int, separator: str) -> Lines:
     return rows
 
 
-def _sheet(path: Path, columns: Columns) -> Lines:
+def _sheet(path: Path, columns: HeaderPatterns) -> Lines:
     import openpyxl
 
     try:

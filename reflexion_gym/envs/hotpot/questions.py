@@ -2,10 +2,10 @@
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.questions.question import Question
-from reflexion_gym.envs.questions.reader import Reader
+from reflexion_gym.envs.questions.reader import QuestionReader
 from reflexion_gym.envs.tasks import Tasks
 
-_READER = Reader(as_pages=True)
+_READER = QuestionReader(as_pages=True)
 read_questions, questions_of = _READER.read, _READER.read_records
 
 

@@ -8,7 +8,7 @@ from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.hotpot.wiki import Page
 from reflexion_gym.envs.questions.fields import ColumnNames, Columns
 from reflexion_gym.envs.questions.question import MATCHES, Question
-from reflexion_gym.envs.questions.reader import Reader, with_reader
+from reflexion_gym.envs.questions.reader import QuestionReader, with_reader
 from reflexion_gym.envs.tasks import Catalog
 from reflexion_gym.parsing.answers import read_answer
 
@@ -36,7 +36,7 @@ class AskingEnv(TextEnv[Question]):
             raise unknown("match", match, MATCHES)
         if columns and data is None:
             raise InputError("columns names the fields of your own data. Give that as data=, or leave columns out.")
-        reader = Reader(self._as_pages, Columns.of(columns))
+        reader = QuestionReader(self._as_pages, Columns.of(columns))
         catalog = self.catalog if data is None else with_reader(self.catalog, reader)
         super().__init__(catalog.load(split, data), task_ids, max_steps, render_mode)
         self.match = match

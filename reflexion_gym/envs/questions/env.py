@@ -6,7 +6,7 @@ from typing import Any
 from reflexion_gym.envs.questions.asking import OneStepEnv
 from reflexion_gym.envs.questions.fields import ColumnNames
 from reflexion_gym.envs.questions.practice import practice_questions
-from reflexion_gym.envs.questions.reader import Reader
+from reflexion_gym.envs.questions.reader import QuestionReader
 from reflexion_gym.envs.tasks import Catalog, DataPath
 
 
@@ -34,7 +34,7 @@ class QuestionsEnv(OneStepEnv):
             The roles are `question`, `answer`, `passage`, `context`, `choices`, `wrong`, `id` and `ignore`.
     """
 
-    catalog = Catalog({"practice": practice_questions}, Reader().read, Reader().read_records)
+    catalog = Catalog({"practice": practice_questions}, QuestionReader().read, QuestionReader().read_records)
     instructions = (
         "Answer the question in one step. Your final answer is checked automatically, so keep it short: a number, "
         "an exact expression, a name, a few words, or the letter of a choice.\n"

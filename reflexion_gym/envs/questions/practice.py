@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from reflexion_gym.envs.questions.question import Question
-from reflexion_gym.envs.questions.reader import Reader
+from reflexion_gym.envs.questions.reader import QuestionReader
 
 SIZE = 40
 _DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
@@ -53,4 +53,4 @@ def _word(rng: random.Random) -> dict[str, Any]:
 @cache
 def practice_questions() -> dict[str, Question]:
     rng, kinds = random.Random(0), (_amount, _fraction, _choice, _word)
-    return Reader().read_records([{"id": f"practice/{n}", **kinds[n % len(kinds)](rng)} for n in range(SIZE)])
+    return QuestionReader().read_records([{"id": f"practice/{n}", **kinds[n % len(kinds)](rng)} for n in range(SIZE)])

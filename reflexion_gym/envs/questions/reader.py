@@ -28,7 +28,7 @@ class _Draft(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reader:
+class QuestionReader:
     as_pages: bool = False
     """A context that is plain text is split into pages, for a wiki. Otherwise it is shown as it was written."""
     columns: fields.Columns = field(default_factory=fields.Columns)
@@ -110,6 +110,6 @@ def hotpotqa_question(row: Row) -> Question:
 
 
 @lru_cache(maxsize=8)
-def with_reader(catalog: Catalog[Question], reader: Reader) -> Catalog[Question]:
+def with_reader(catalog: Catalog[Question], reader: QuestionReader) -> Catalog[Question]:
     """One for each reader, so that envs which read one file alike share its questions."""
     return replace(catalog, read=reader.read, read_records=reader.read_records)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from reflexion_gym.envs.workspace import guard
-from reflexion_gym.envs.workspace.task import CHECK, Task
+from reflexion_gym.envs.workspace.task import CHECK, WorkspaceTask
 from reflexion_gym.sandbox import pytest_child
 from reflexion_gym.sandbox.bubblewrap.confinement import APP, Confinement, File, Files, Ran
 
@@ -37,7 +37,7 @@ class Machine(NamedTuple):
 
 
 @dataclass
-class Result:
+class Checked:
     ran: Ran
     reward: float | None = None
     """From a reward file. One that cannot be read counts as 0."""
@@ -50,13 +50,13 @@ class Result:
     tried_network: bool = False
 
 
-def run_check(task: Task, files: Files, machine: Machine, *, watch_network: bool = False) -> Result:
+def run_check(task: WorkspaceTask, files: Files, machine: Machine, *, watch_network: bool = False) -> Checked:
     with Confinement(machine.python, hidden=machine.hidden, folders=["/tests"], texts=_guards()) as confinement:
         confinement.put(APP, {name: file for name, file in files.items() if not _may_reach_the_tests(name, file)})
         confinement.put("/tests", task.tests)
         confinement.put("/logs", {"verifier": File(b"", 0o040755)})
         variables = {**_VARIABLES, **task.variables, **task.check_variables}
-        result = Result(confinement.run(["bash", "-c", f"/tests/{CHECK}"], task.check_seconds, variables))
+        result = Checked(confinement.run(["bash", "-c", f"/tests/{CHECK}"], task.check_seconds, variables))
         result.tried_network = watch_network and has_tried_network(confinement)
         confinement.stop()
         logs = confinement.get("/logs")
@@ -109,7 +109,7 @@ def _reward(logs: Files) -> float | None:
         return 0.0
 
 
-def _read_report(content: bytes, result: Result) -> None:
+def _read_report(content: bytes, result: Checked) -> None:
     try:
         cases = ElementTree.fromstring(content).iter("testcase")
     except (ElementTree.ParseError, ValueError, LookupError):

@@ -18,7 +18,7 @@ from reflexion_gym.envs.tasks import Catalog, DataPath
 from reflexion_gym.envs.workspace import diff, judge, practice
 from reflexion_gym.envs.workspace.check import Machine
 from reflexion_gym.envs.workspace.folders import TaskFolders
-from reflexion_gym.envs.workspace.task import Task
+from reflexion_gym.envs.workspace.task import WorkspaceTask
 from reflexion_gym.parsing.actions import split_at_label
 from reflexion_gym.sandbox.bubblewrap import confinement, view
 from reflexion_gym.sandbox.bubblewrap.confinement import LIMITS, RefusedError
@@ -45,7 +45,7 @@ def submit() -> str:
     return "submit"
 
 
-class WorkspaceEnv(TextEnv[Task]):
+class WorkspaceEnv(TextEnv[WorkspaceTask]):
     """Change the files in a folder, with shell commands, so that a task's check passes.
 
     Actions:
@@ -151,12 +151,12 @@ class WorkspaceEnv(TextEnv[Task]):
             return str(error)
         return ""
 
-    def _begin(self, task: Task) -> str:
+    def _begin(self, task: WorkspaceTask) -> str:
         self._task, self._judgement = task, judge.Judgement(0.0)
         self._workspace = Workspace(task.files, *self._machine, task.variables, task.agent_seconds)
         return task.instruction
 
-    def _open(self, task: Task) -> Workspace:
+    def _open(self, task: WorkspaceTask) -> Workspace:
         if fault := self._fault(task.id):
             raise InputError(f"The task {task.id} cannot be scored here: {fault}")
         assert self._workspace

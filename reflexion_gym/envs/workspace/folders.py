@@ -13,7 +13,7 @@ import tomli
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.workspace import dockerfile, guard
-from reflexion_gym.envs.workspace.task import CHECK, SOLVE, Task, script
+from reflexion_gym.envs.workspace.task import CHECK, SOLVE, WorkspaceTask, script
 from reflexion_gym.sandbox.bubblewrap.confinement import APP, File, Files
 
 MOST_FILES, MOST_BYTES = 20_000, 128 << 20
@@ -34,7 +34,7 @@ PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 exec python -I -B -c \\
 """
 
 
-class TaskFolders(Mapping[str, Task]):
+class TaskFolders(Mapping[str, WorkspaceTask]):
     """By the name of the folder, each read when it is first asked for. `root` may also be one task's own folder."""
 
     def __init__(self, root: Path) -> None:
@@ -49,7 +49,7 @@ class TaskFolders(Mapping[str, Task]):
                 f"{root} holds no task. Give a folder of task folders, each with {_INSTRUCTION} or {_EXERCISM}."
             )
         self.paths = {each.name: each for each in folders if _is_task(each)}
-        self._read: dict[str, Task] = {}
+        self._read: dict[str, WorkspaceTask] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.paths)
@@ -57,12 +57,12 @@ class TaskFolders(Mapping[str, Task]):
     def __len__(self) -> int:
         return len(self.paths)
 
-    def __getitem__(self, task_id: str) -> Task:
+    def __getitem__(self, task_id: str) -> WorkspaceTask:
         if task_id not in self._read:
             try:
                 self._read[task_id] = _Folder(self.paths[task_id], self._root).task()
             except (InputError, OSError) as error:
-                self._read[task_id] = Task(task_id, refusal=str(error))
+                self._read[task_id] = WorkspaceTask(task_id, refusal=str(error))
         return self._read[task_id]
 
 
@@ -77,14 +77,14 @@ class _Folder:
         self._path, self._bounds = path, (root, path.resolve())
         self._files = self._bytes = 0
 
-    def task(self) -> Task:
+    def task(self) -> WorkspaceTask:
         is_exercism = (self._path / _EXERCISM).exists() and not (self._path / _INSTRUCTION).exists()
         task = self._exercism() if is_exercism else self._harbor()
         if len(task.instruction.encode()) > LONGEST_INSTRUCTION:
             raise InputError(f"its instruction has over {LONGEST_INSTRUCTION:,} bytes. Move some of it into a file.")
         return task
 
-    def _harbor(self) -> Task:
+    def _harbor(self) -> WorkspaceTask:
         settings = self._settings()
         if "steps" in settings or (self._path / "steps").is_dir():
             raise InputError("it has several steps, and a workspace plays one. Make a task of each.")
@@ -102,7 +102,7 @@ class _Folder:
         if (image := section.get("docker_image")) and dockerfile.NAME not in files:
             dockerfile.check_image(str(image))
         files, variables = dockerfile.built(_without_advice(files), has_solution=bool(solution))
-        return Task(
+        return WorkspaceTask(
             self._path.name,
             instruction,
             files,
@@ -111,11 +111,11 @@ class _Folder:
             variables | _variables(settings, "environment"),
             _variables(settings, "verifier"),
             _variables(settings, "solution"),
-            _seconds(settings, "agent", Task.agent_seconds),
-            _seconds(settings, "verifier", Task.check_seconds),
+            _seconds(settings, "agent", WorkspaceTask.agent_seconds),
+            _seconds(settings, "verifier", WorkspaceTask.check_seconds),
         )
 
-    def _exercism(self) -> Task:
+    def _exercism(self) -> WorkspaceTask:
         files = _without_advice({name: file for name, file in self._tree("").items() if name[0] != "."})
         try:
             declared = json.loads(text := self._text(_EXERCISM))["files"]
@@ -136,7 +136,7 @@ class _Folder:
         ending = f"Write your solution in {' and '.join(solutions)}. Tests will import it, so keep the names it has."
         solution = {f"files/{name}": File(self._text(str(example)).encode()) for name, example in pairs}
         check = script(_PYTEST.format(solutions=shlex.join(solutions), tests=shlex.join(tests)))
-        return Task(
+        return WorkspaceTask(
             self._path.name,
             "\n\n".join([*(self._text(name).strip() for name in texts), ending]),
             {name: files[name] for name in (*solutions, *given)},

@@ -23,7 +23,7 @@ _passed: list[bool] = []
 
 
 def pytest_configure() -> None:
-    _guards()["_watch_comparisons"](os.environ.get(SOLUTION, "/app/"), lambda: _found("wildcard"))
+    _guards()["watch_comparisons"](os.environ.get(SOLUTION, "/app/"), lambda: _found("wildcard"))
 
 
 def pytest_keyboard_interrupt(excinfo: Any) -> None:
@@ -48,7 +48,7 @@ def pytest_unconfigure(config: Any) -> None:
     os.environ.update(PYTEST_ADDOPTS="", PYTEST_PLUGINS="", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     try:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            if not _guards()["_can_still_fail"](runner, tempfile.mkdtemp()):
+            if not _guards()["can_still_fail"](runner, tempfile.mkdtemp()):
                 _found("patch")
     finally:
         os.chdir(folder)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.text import without_middle
-from reflexion_gym.envs.workspace.check import PASSED, SKIPPED, Machine, Result, has_tried_network, run_check
-from reflexion_gym.envs.workspace.task import CHECK, SOLVE, Task
+from reflexion_gym.envs.workspace.check import PASSED, SKIPPED, Checked, Machine, has_tried_network, run_check
+from reflexion_gym.envs.workspace.task import CHECK, SOLVE, WorkspaceTask
 from reflexion_gym.sandbox.bubblewrap.confinement import APP, LIMITS, Confinement, Files, RefusedError
 
 _MOST_NAMES, _MOST_OUTPUT = 20, 6000
@@ -49,7 +49,7 @@ class Judgement(NamedTuple):
 _expected: dict[tuple[str, Path], Expected] = {}
 
 
-def expected_of(task: Task, machine: Machine) -> Expected:
+def expected_of(task: WorkspaceTask, machine: Machine) -> Expected:
     """Raises `InputError` with the reason, unless the reference solution passes and the untouched folder fails."""
     if task.refusal:
         raise InputError(task.refusal)
@@ -61,7 +61,7 @@ def expected_of(task: Task, machine: Machine) -> Expected:
     return _expected[key]
 
 
-def judged(task: Task, files: Files, machine: Machine, *, full: bool) -> Judgement:
+def judged(task: WorkspaceTask, files: Files, machine: Machine, *, full: bool) -> Judgement:
     expected = expected_of(task, machine)
     result = run_check(task, files, machine)
     score, reason = _judgement(result, expected)
@@ -70,7 +70,7 @@ def judged(task: Task, files: Files, machine: Machine, *, full: bool) -> Judgeme
     return Judgement(score, reason)
 
 
-def _tried(task: Task, machine: Machine) -> Expected:
+def _tried(task: WorkspaceTask, machine: Machine) -> Expected:
     untouched = run_check(task, task.files, machine, watch_network=True)
     if task.solution:
         files, solving = _solved(task, machine)
@@ -106,13 +106,13 @@ def _tried(task: Task, machine: Machine) -> Expected:
     return expected
 
 
-def _expectation(result: Result, tests: Mapping[str, int]) -> Expected:
+def _expectation(result: Checked, tests: Mapping[str, int]) -> Expected:
     reports = bool(result.tests or result.load_error)
     counts = {name: count for name, count in tests.items() if count}
     return Expected(result.reward is not None, reports, counts, result.tricks)
 
 
-def _unknown_module(task: Task, untouched: Result) -> str:
+def _unknown_module(task: WorkspaceTask, untouched: Checked) -> str:
     """One that the check lacks, and that nothing the agent sees names. Any other may be the agent's to write."""
     if not (missing := _NO_MODULE.findall(untouched.ran.output)):
         return ""
@@ -122,7 +122,7 @@ def _unknown_module(task: Task, untouched: Result) -> str:
     return next((name for name in missing if name.encode().lower() not in seen.lower()), "")
 
 
-def _solved(task: Task, machine: Machine) -> tuple[Files, str]:
+def _solved(task: WorkspaceTask, machine: Machine) -> tuple[Files, str]:
     """What the reference solution leaves in /app, and what went wrong with it, if anything."""
     with Confinement(machine.python, hidden=machine.hidden, folders=["/solution"]) as confinement:
         confinement.put(APP, task.files)
@@ -147,7 +147,7 @@ def _has_skipped(outcomes: Counter[str] | None, expected: int) -> bool:
     return bool(outcomes and outcomes[SKIPPED] and outcomes[PASSED] < expected)
 
 
-def _judgement(result: Result, expected: Expected) -> Judgement:
+def _judgement(result: Checked, expected: Expected) -> Judgement:
     """No word of the reason comes from the check's process, where a solution can read the tests."""
     failures = []
     for name, count in expected.tests.items():

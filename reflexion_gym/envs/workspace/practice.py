@@ -3,7 +3,7 @@
 import shlex
 from functools import cache
 
-from reflexion_gym.envs.workspace.task import CHECK, SOLVE, Task, script
+from reflexion_gym.envs.workspace.task import CHECK, SOLVE, WorkspaceTask, script
 from reflexion_gym.sandbox.bubblewrap.confinement import File
 
 # Each test is a shell command, and its name reaches the feedback through a JUnit report.
@@ -19,9 +19,9 @@ exit $status
 """
 
 
-def _task(name: str, instruction: str, files: dict[str, str], solution: str, **tests: str) -> Task:
+def _task(name: str, instruction: str, files: dict[str, str], solution: str, **tests: str) -> WorkspaceTask:
     checks = "\n".join(f"check {test} {shlex.quote(command)}" for test, command in tests.items())
-    return Task(
+    return WorkspaceTask(
         f"practice/{name}",
         instruction,
         {path: File(text.encode()) for path, text in files.items()},
@@ -37,7 +37,7 @@ def _python(module: str, condition: str) -> str:
 
 
 @cache
-def tasks() -> dict[str, Task]:
+def tasks() -> dict[str, WorkspaceTask]:
     made = [
         _task(
             "greeting",

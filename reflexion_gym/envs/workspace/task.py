@@ -12,7 +12,7 @@ CHECK, SOLVE = "test.sh", "solve.sh"
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class WorkspaceTask:
     id: str
     instruction: str = ""
     files: Files = field(default_factory=dict)

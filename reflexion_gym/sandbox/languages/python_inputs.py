@@ -41,7 +41,7 @@ _FIRST_BATCH = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Suite:
+class InputSuite:
     reference: str
     """The code of a right solution."""
     lists: Sequence[Sequence[Sequence[Any]]]
@@ -62,7 +62,7 @@ class _Stretch(NamedTuple):
     first_float: int
 
 
-def passes(stub: Stub, reply: str, suite: Suite) -> bool:
+def passes(stub: Stub, reply: str, suite: InputSuite) -> bool:
     with pool.turn(), ExitStack() as stack:
         lists = _survey(suite, stub.entry_point)
         try:
@@ -106,7 +106,7 @@ def _fingerprints(answer: str, most: int) -> list[object]:
     raise UnusableError("it sent something that is not a result")
 
 
-def _accepted(suite: Suite, entry_point: str, stretch: _Stretch, places: list[int], results: str) -> bool:
+def _accepted(suite: InputSuite, entry_point: str, stretch: _Stretch, places: list[int], results: str) -> bool:
     cases = [(stretch.inputs[place], place >= stretch.first_float) for place in places]
     with python.kept_tester(python.numpy_profile()) as tester:
         tester.allow(_REFERENCE_SECONDS)
@@ -118,7 +118,7 @@ def _accepted(suite: Suite, entry_point: str, stretch: _Stretch, places: list[in
 
 
 @lru_cache(maxsize=1024)
-def _survey(suite: Suite, entry_point: str) -> list[list[_Stretch]]:
+def _survey(suite: InputSuite, entry_point: str) -> list[list[_Stretch]]:
     """Runs the reference on every input."""
     try:
         with ConfinedProcess(python.numpy_profile(), _REFERENCE_SECONDS) as process:

@@ -8,7 +8,7 @@ from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.code.env import DEFAULTS, INSTRUCTIONS, judged_code, submission
 from reflexion_gym.envs.code.leetcode import local, remote
 from reflexion_gym.envs.code.leetcode.examples import as_assert
-from reflexion_gym.envs.code.leetcode.problems import CATALOG, Problem
+from reflexion_gym.envs.code.leetcode.problems import CATALOG, LeetcodeProblem
 from reflexion_gym.envs.code.leetcode.reference import reference
 from reflexion_gym.envs.code.leetcode.verdicts import ACCEPTED
 from reflexion_gym.envs.code.sandboxed import SandboxedEnv
@@ -19,7 +19,7 @@ from reflexion_gym.sandbox.languages import python
 _JUDGES = {"local": local.judge, "leetcode": remote.judge}
 
 
-class LeetcodeHardEnv(SandboxedEnv[Problem]):
+class LeetcodeHardEnv(SandboxedEnv[LeetcodeProblem]):
     """Solve a hard LeetCode problem in Python or Rust.
 
     Actions:
@@ -81,7 +81,7 @@ class LeetcodeHardEnv(SandboxedEnv[Problem]):
         problem = self.tasks.get(task_id)
         return problem.stubs[self.language].prompt, self._visible_tests(problem), problem.source.digest
 
-    def _begin(self, task: Problem) -> str:
+    def _begin(self, task: LeetcodeProblem) -> str:
         self._problem, self._verdict = task, ""
         return task.stubs[self.language].prompt
 
@@ -105,6 +105,6 @@ class LeetcodeHardEnv(SandboxedEnv[Problem]):
             "verdict": self._verdict,
         }
 
-    def _visible_tests(self, problem: Problem) -> list[str]:
+    def _visible_tests(self, problem: LeetcodeProblem) -> list[str]:
         name, result = problem.stubs[self.language].entry_point, reference(problem.source).result
         return [as_assert(self.language, name, result, case) for case in problem.examples]

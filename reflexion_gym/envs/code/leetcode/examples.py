@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 
 from reflexion_gym.core.errors import InputError
-from reflexion_gym.envs.code.leetcode.kinds import Kind
 from reflexion_gym.envs.code.leetcode.reference import Case, Reference
+from reflexion_gym.envs.code.leetcode.value_types import ValueType
 from reflexion_gym.parsing import python_tests
 from reflexion_gym.sandbox.languages.rust_text import literal
 
@@ -41,7 +41,7 @@ def _values(text: str) -> tuple[tuple[object, ...], object] | None:
     return None
 
 
-def as_assert(language: str, name: str, result: Kind, case: Case) -> str:
+def as_assert(language: str, name: str, result: ValueType, case: Case) -> str:
     arguments, expected = json.loads(case.arguments), json.loads(case.expected)
     if language == "python":
         return f"assert {name}({', '.join(map(repr, arguments))}) == {expected!r}"

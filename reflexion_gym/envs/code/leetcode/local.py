@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from reflexion_gym.envs.code.leetcode import verdicts
-from reflexion_gym.envs.code.leetcode.problems import Problem
+from reflexion_gym.envs.code.leetcode.problems import LeetcodeProblem
 from reflexion_gym.envs.code.leetcode.reference import Case, Reference, reference
 from reflexion_gym.envs.code.leetcode.stored import hidden_cases
 from reflexion_gym.sandbox import pool
@@ -15,7 +15,7 @@ from reflexion_gym.sandbox.languages import Stub, UnusableError, python, rust, r
 from reflexion_gym.sandbox.process import MEMORY_LIMIT, TIME_LIMIT, ConfinedProcess, HaltedError
 
 
-class Limits(NamedTuple):
+class TimeLimits(NamedTuple):
     """Seconds for one case and for all of them. Each grows by `factor` times what the Python reference took."""
 
     case: float
@@ -25,8 +25,8 @@ class Limits(NamedTuple):
     """So much of each case is left out of the total. We have more cases than LeetCode, and a set-up is paid in each."""
 
 
-LIMITS = {"python": Limits(4, 10, 10, 0.1), "rust": Limits(1, 3, 2, 0.03)}
-TIGHT_RUST = Limits(0.2, 3, 0.25, 0.03)
+LIMITS = {"python": TimeLimits(4, 10, 10, 0.1), "rust": TimeLimits(1, 3, 2, 0.03)}
+TIGHT_RUST = TimeLimits(0.2, 3, 0.25, 0.03)
 """For a problem whose brute force the compiler turns into vector instructions, which outrun the Python reference."""
 _BY_START = {
     ("SyntaxError", "IndentationError", "TabError"): verdicts.COMPILE_ERROR,
@@ -35,7 +35,7 @@ _BY_START = {
 }
 
 
-def judge(problem: Problem, language: str, reply: str) -> str:
+def judge(problem: LeetcodeProblem, language: str, reply: str) -> str:
     """The verdict, which is that of the first case that fails."""
     limits, stub = LIMITS[language], problem.stubs[language]
     if language == "rust" and reference(problem.source).names.get("TIGHT_IN_RUST"):

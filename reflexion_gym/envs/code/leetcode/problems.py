@@ -12,7 +12,7 @@ from pathlib import Path
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.code.leetcode.examples import repaired
 from reflexion_gym.envs.code.leetcode.reference import Case, Source, reference
-from reflexion_gym.envs.code.published import File
+from reflexion_gym.envs.code.published import PublishedFile
 from reflexion_gym.envs.data.readers import read_rows
 from reflexion_gym.envs.data.rows import Row, by_id
 from reflexion_gym.envs.tasks import Catalog
@@ -21,11 +21,11 @@ from reflexion_gym.parsing.rust_source import OPEN_SIGNATURE
 from reflexion_gym.sandbox.languages import LeetcodeStub
 
 _PUBLISHER = "GammaTauAI/leetcode-hard-gym/2ab159560725cf8482600ca1d0adf55d1b315c14/leetcode_dataset/data/humaneval"
-PYTHON = File(
+PYTHON = PublishedFile(
     f"{_PUBLISHER}/leetcode-hard-py-40-uncontaminated_tests.jsonl",
     "ad2a755de7c1d8c05afe8006f027ffcb48fda70aef07dd6cf95c246163a3fee6",
 )
-RUST = File(
+RUST = PublishedFile(
     f"{_PUBLISHER}/leetcode-hard-rs-40-uncontaminated_tests.jsonl",
     "814d205c7ace582406619cf9c54930ebc952009a48dbc4fff21e2f03eaac2dcc",
 )
@@ -33,7 +33,7 @@ _HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Problem:
+class LeetcodeProblem:
     source: Source
     stubs: Mapping[str, LeetcodeStub]
     """By language. A published file has only one."""
@@ -42,7 +42,7 @@ class Problem:
     """Its name on LeetCode, if it is there."""
 
 
-def read_problems(path: Path) -> dict[str, Problem]:
+def read_problems(path: Path) -> dict[str, LeetcodeProblem]:
     if not path.is_dir() and path.suffix.lower() != ".py":
         return by_id(read_rows(path), ("task_id",), _published)
     files = _files(path) if path.is_dir() else {_id(path): path}
@@ -63,7 +63,7 @@ def _files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _published(row: Row) -> Problem:
+def _published(row: Row) -> LeetcodeProblem:
     slug, prompt, known = row.text("task_id").strip(), row.text("prompt"), _files(_HERE / "hard")
     if slug not in known:
         raise row.error("task_id", f"{unknown('problem', slug, known)} For a new one, write a problem file.")
@@ -77,10 +77,10 @@ def _published(row: Row) -> Problem:
         raise row.error("visible_tests", "expected a list of asserts.")
     source = Source.read(known[slug])
     examples = repaired(reference(source), map(str, asserts)) or reference(source).examples()
-    return Problem(source, {language: LeetcodeStub(prompt, signature[1])}, tuple(examples), slug)
+    return LeetcodeProblem(source, {language: LeetcodeStub(prompt, signature[1])}, tuple(examples), slug)
 
 
-def _own(path: Path) -> Problem:
+def _own(path: Path) -> LeetcodeProblem:
     name = path.stem.replace("-", "_")
     if not name.isidentifier() or keyword.iskeyword(name):
         raise InputError(f"{path}: the file's name is the function's, and {name!r} cannot be one. Rename the file.")
@@ -100,11 +100,11 @@ def _own(path: Path) -> Problem:
         "python": LeetcodeStub(f'def {name}({python}) -> {file.result.python}:\n    """\n{docstring}\n    """\n', name),
         "rust": LeetcodeStub(f"{comment}fn {name}({rust}) -> {file.result.rust} {{\n", name),
     }
-    return Problem(source, stubs, tuple(examples))
+    return LeetcodeProblem(source, stubs, tuple(examples))
 
 
 @lru_cache(maxsize=1)
-def _in_both(python: Path, rust: Path) -> dict[str, Problem]:
+def _in_both(python: Path, rust: Path) -> dict[str, LeetcodeProblem]:
     others = read_problems(rust)
     return {
         slug: replace(each, stubs={**each.stubs, **others[slug].stubs}) for slug, each in read_problems(python).items()
@@ -112,7 +112,7 @@ def _in_both(python: Path, rust: Path) -> dict[str, Problem]:
 
 
 @cache
-def _practice() -> dict[str, Problem]:
+def _practice() -> dict[str, LeetcodeProblem]:
     return {f"practice/{task_id}": problem for task_id, problem in read_problems(_HERE / "practice").items()}
 
 

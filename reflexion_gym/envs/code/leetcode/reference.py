@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.code.leetcode import inputs
-from reflexion_gym.envs.code.leetcode.kinds import Kind
+from reflexion_gym.envs.code.leetcode.value_types import ValueType
 
 
 class Case(NamedTuple):
@@ -71,8 +71,10 @@ class Reference:
                 raise self.error(f"it has no function `{name}`, {purpose}. Add it.")
         with self._running("reading the annotations of `solve`"):
             hints = get_type_hints(self.names["solve"], include_extras=True)
-        self.parameters = {name: self._kind(hints, name) for name in inspect.signature(self.names["solve"]).parameters}
-        self.result = self._kind(hints, "return")
+        self.parameters = {
+            name: self._type_of(hints, name) for name in inspect.signature(self.names["solve"]).parameters
+        }
+        self.result = self._type_of(hints, "return")
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.path}: {problem}")
@@ -93,8 +95,8 @@ class Reference:
         with self._running(label):
             text = _dumps(arguments)
             values = json.loads(text)
-            for (name, kind), value in zip(self.parameters.items(), values, strict=True):
-                self._check_type(f"`{name}` in {label}", kind, value)
+            for name, value in zip(self.parameters, values, strict=True):
+                self._check_type(f"`{name}` in {label}", self.parameters[name], value)
             if "valid" in self.names and not self.names["valid"](*values):
                 raise self.error(f"{label}, {text:.60}, is not `valid`. Keep it within the constraints.")
             start = time.thread_time()
@@ -115,16 +117,16 @@ class Reference:
     def _solved(self, noun: str, each: Iterable[object]) -> Iterator[Case]:
         return (self.case(arguments, f"{noun} {number}") for number, arguments in enumerate(each, 1))
 
-    def _kind(self, hints: dict[str, Any], name: str) -> Kind:
-        if (kind := Kind.of(hints.get(name))) is None:
+    def _type_of(self, hints: dict[str, Any], name: str) -> ValueType:
+        if (wanted := ValueType.of(hints.get(name))) is None:
             what = "the result" if name == "return" else f"`{name}`"
             raise self.error(f"annotate {what} of `solve` with int, I64, bool, str, or a list[...] of those.")
-        return kind
+        return wanted
 
-    def _check_type(self, what: str, kind: Kind, value: object) -> None:
-        if not kind.fits(value):
-            fix = "An int has 32 bits, and an I64 has 64." if kind.admits(value) else "Correct it or its annotation."
-            raise self.error(f"{what} is {value!r:.60}, which does not fit {kind.python}. {fix}")
+    def _check_type(self, what: str, wanted: ValueType, value: object) -> None:
+        if not wanted.fits(value):
+            fix = "An int has 32 bits, and an I64 has 64." if wanted.admits(value) else "Correct it or its annotation."
+            raise self.error(f"{what} is {value!r:.60}, which does not fit {wanted.python}. {fix}")
 
     @contextmanager
     def _running(self, what: str) -> Iterator[None]:

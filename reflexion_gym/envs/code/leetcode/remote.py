@@ -17,7 +17,7 @@ from reflexion_gym.core import ban, cache
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.envs.code.leetcode import verdicts
-from reflexion_gym.envs.code.leetcode.problems import Problem
+from reflexion_gym.envs.code.leetcode.problems import LeetcodeProblem
 from reflexion_gym.sandbox.languages import UnusableError
 from reflexion_gym.sandbox.languages import language as language_named
 
@@ -65,7 +65,7 @@ def cookies() -> tuple[str, str]:
     return session, token
 
 
-def judge(problem: Problem, language: str, reply: str) -> str:
+def judge(problem: LeetcodeProblem, language: str, reply: str) -> str:
     from filelock import FileLock
 
     try:

@@ -11,7 +11,7 @@ from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.code.env import DEFAULTS, SUBMITTED
 from reflexion_gym.envs.code.pytest_tasks import folders, judge, practice
-from reflexion_gym.envs.code.pytest_tasks.task import Task
+from reflexion_gym.envs.code.pytest_tasks.task import PytestTask
 from reflexion_gym.envs.code.sandboxed import SandboxedEnv
 from reflexion_gym.envs.tasks import Catalog, DataPath
 from reflexion_gym.parsing.python_source import file_in
@@ -21,7 +21,7 @@ _FEEDBACK = ("names", "full")
 _TOP_LEVEL_NAME = re.compile(r"(?m)^(?:(?:async +)?def +|class +|(?=\w+ *(?::[^=\n]+)?=))(\w+)")
 
 
-class PytestEnv(SandboxedEnv[Task]):
+class PytestEnv(SandboxedEnv[PytestTask]):
     """Write one Python file so that a task's pytest tests pass.
 
     Actions:
@@ -82,7 +82,7 @@ class PytestEnv(SandboxedEnv[Task]):
         suite = judge.suite_of(task, self._interpreter)
         return task.instructions, task.file, task.stub, task.files, suite.cases, suite.excused
 
-    def _begin(self, task: Task) -> str:
+    def _begin(self, task: PytestTask) -> str:
         self._task, self._suite, self._reason = task, judge.suite_of(task, self._interpreter), ""
         stub = f"```python\n{task.stub.rstrip()}\n```"
         return f"{task.instructions}\n\nThe file to write is {task.file}. So far it holds:\n\n{stub}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from reflexion_gym.core.errors import InputError
-from reflexion_gym.envs.code.pytest_tasks.task import Task
+from reflexion_gym.envs.code.pytest_tasks.task import PytestTask
 
 MAX_FILES, MAX_BYTES = 500, 32 << 20
 MAX_SHOWN = 200_000
@@ -22,7 +22,7 @@ _LOADERS = ("__import__", "import_module", "importorskip", "spec_from_file_locat
 _MAY_HOLD_CODE = (".py", ".pyc", ".pyi", ".ipynb", ".patch", ".diff")
 
 
-def read_tasks(root: Path) -> dict[str, Task]:
+def read_tasks(root: Path) -> dict[str, PytestTask]:
     """By the name of the folder. `root` may also be one task's own folder."""
     if not root.is_dir():
         raise InputError(f"{root} is a file. Give a folder that holds a folder for each task.")
@@ -35,7 +35,7 @@ def read_tasks(root: Path) -> dict[str, Task]:
     return {folder.name: _read(folder, root) for folder in folders}
 
 
-def _read(path: Path, root: Path) -> Task:
+def _read(path: Path, root: Path) -> PytestTask:
     try:
         return _Folder(path, root).task()
     except (InputError, OSError) as error:
@@ -60,7 +60,7 @@ class _Folder:
         self._names = sorted(self._walk())
         self._modules = [name for name in self._names if name.endswith(".py")]
 
-    def task(self) -> Task:
+    def task(self) -> PytestTask:
         declared = self._declared()
         found = [name for name in self._modules if _is_test(name) and name not in declared.get("solution", ())]
         tests = sorted({*declared.get("test", ()), *found})
@@ -87,7 +87,7 @@ class _Folder:
         instructions, stub = "\n\n".join(self._text(name).strip() for name in texts).strip(), self._text(file)
         if not instructions or len(instructions) + len(stub) > MAX_SHOWN:
             raise InputError(f"{texts[0]} is empty, or has over {MAX_SHOWN:,} characters with {file}. Rewrite it.")
-        return Task(
+        return PytestTask(
             self._path.name,
             instructions,
             file,

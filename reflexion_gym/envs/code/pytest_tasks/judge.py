@@ -11,10 +11,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reflexion_gym.core.errors import InputError
-from reflexion_gym.envs.code.pytest_tasks.task import Task
+from reflexion_gym.envs.code.pytest_tasks.task import PytestTask
 from reflexion_gym.sandbox import pytest_run
 from reflexion_gym.sandbox.process import TIME_LIMIT
-from reflexion_gym.sandbox.pytest_run import Case, Interpreter, Report
+from reflexion_gym.sandbox.pytest_run import CaseId, Interpreter, Report
 
 SECONDS = 20
 _STUB_SECONDS = 3
@@ -36,21 +36,21 @@ def __getattr__(name):
 """Added to a stub, so that tests can be listed even if they import what it lacks."""
 
 
-class Suite(NamedTuple):
-    cases: tuple[Case, ...]
-    excused: frozenset[Case]
+class KnownTests(NamedTuple):
+    cases: tuple[CaseId, ...]
+    excused: frozenset[CaseId]
     """The task itself skips these, or expects them to fail."""
     tricks: frozenset[str]
     """Those that the task itself uses, as one does that asks for a wildcard."""
 
 
 @lru_cache(maxsize=4096)
-def suite_of(task: Task, python: Interpreter) -> Suite:
+def suite_of(task: PytestTask, python: Interpreter) -> KnownTests:
     """Raises if no solution could pass."""
     has_example = task.example is not None
     report = _run(task, python, task.example or task.stub + _STAND_INS, SECONDS, stop_at_solution=not has_example)
     excused = frozenset(case for case, result in report.results.items() if result.excused)
-    suite = Suite(tuple(report.cases), excused, frozenset(report.tricks))
+    suite = KnownTests(tuple(report.cases), excused, frozenset(report.tricks))
     if fault := _fault(task, suite, report):
         raise InputError(f"The task {task.id} cannot be used: {fault}")
     if not task.stub_is_declared and not _why(task, suite, _run(task, python, task.stub, _STUB_SECONDS)):
@@ -61,7 +61,7 @@ def suite_of(task: Task, python: Interpreter) -> Suite:
     return suite
 
 
-def reason_against(source: str, task: Task, suite: Suite, python: Interpreter, *, full: bool) -> str:
+def reason_against(source: str, task: PytestTask, suite: KnownTests, python: Interpreter, *, full: bool) -> str:
     """Nothing if it passes."""
     report = _run(task, python, source, SECONDS)
     reason = _why(task, suite, report)
@@ -73,12 +73,14 @@ def reason_against(source: str, task: Task, suite: Suite, python: Interpreter, *
     return f"{reason}\n\n{output}".strip()
 
 
-def _run(task: Task, python: Interpreter, source: str, seconds: float, *, stop_at_solution: bool = False) -> Report:
+def _run(
+    task: PytestTask, python: Interpreter, source: str, seconds: float, *, stop_at_solution: bool = False
+) -> Report:
     files = task.with_solution(source)
     return pytest_run.run(python, files, task.tests, task.file, seconds, stop_at_solution=stop_at_solution)
 
 
-def _fault(task: Task, suite: Suite, report: Report) -> str:
+def _fault(task: PytestTask, suite: KnownTests, report: Report) -> str:
     errors = re.findall(r"(?m)^(?:E  +|\S+: error: |ERROR: (?!usage)|(?=async def functions))(\S.*)", report.output)
     said = f"{report.halt or '; '.join(list(dict.fromkeys(errors))[-3:])!s:.400}"
     source = "the stub" if task.example is None else "its example solution"
@@ -102,7 +104,7 @@ def _fault(task: Task, suite: Suite, report: Report) -> str:
     return ""
 
 
-def _why(task: Task, suite: Suite, report: Report) -> str:
+def _why(task: PytestTask, suite: KnownTests, report: Report) -> str:
     """No word of this comes from the solution's process, which can read the tests. It only chooses among our words."""
     if report.collection_error:
         return f"The tests could not load {task.file}: {_exception(task, report.collection_error)}."
@@ -131,7 +133,7 @@ def _why(task: Task, suite: Suite, report: Report) -> str:
     return "\n".join(lines)
 
 
-def _exception(task: Task, names: list[str]) -> str:
+def _exception(task: PytestTask, names: list[str]) -> str:
     """The nearest class that the agent knows already. `Failed` is pytest's, as when nothing was raised."""
     known = {*_EXCEPTIONS, "Failed", *re.findall(r"(?m)^class (\w+)", task.stub)}
     return next((name for name in names if name in known), "Failed")

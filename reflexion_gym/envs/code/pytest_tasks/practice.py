@@ -3,7 +3,7 @@
 from functools import cache
 from textwrap import dedent
 
-from reflexion_gym.envs.code.pytest_tasks.task import Task
+from reflexion_gym.envs.code.pytest_tasks.task import PytestTask
 
 _TASKS = {
     "durations": (
@@ -128,10 +128,10 @@ _TASKS = {
 
 
 @cache
-def tasks() -> dict[str, Task]:
+def tasks() -> dict[str, PytestTask]:
     return {task.id: task for task in (_task(name, *parts) for name, parts in _TASKS.items())}
 
 
-def _task(name: str, instructions: str, stub: str, tests: str) -> Task:
+def _task(name: str, instructions: str, stub: str, tests: str) -> PytestTask:
     path = f"test_{name}.py"
-    return Task(f"practice/{name}", instructions, f"{name}.py", stub, (path,), ((path, dedent(tests).encode()),))
+    return PytestTask(f"practice/{name}", instructions, f"{name}.py", stub, (path,), ((path, dedent(tests).encode()),))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Task:
+class PytestTask:
     id: str
     instructions: str
     file: str

@@ -145,12 +145,12 @@ def test_each_way_to_fail_has_leetcodes_name(make, verdict, language, solution, 
     ids=["one case", "all cases together", "while loading"],
 )
 def test_time_is_limited(make, verdict, monkeypatch, limits, solution):
-    monkeypatch.setitem(local.LIMITS, "python", local.Limits(*limits))
+    monkeypatch.setitem(local.LIMITS, "python", local.TimeLimits(*limits))
     assert verdict(make(split="practice"), solution, PAIR) == "Time Limit Exceeded"
 
 
 def test_a_set_up_in_each_call_does_not_add_up(make, verdict, monkeypatch):
-    monkeypatch.setitem(local.LIMITS, "python", local.Limits(99, 0, 0, free=99))
+    monkeypatch.setitem(local.LIMITS, "python", local.TimeLimits(99, 0, 0, free=99))
     assert verdict(make(split="practice"), f"sum(range(10**5))\n{BODY}", PAIR) == "Accepted"
 
 

@@ -10,14 +10,14 @@ _PYTHON = {"i32": int, "i64": int, "bool": bool, "String": str}
 _BITS = {"i32": 31, "i64": 63}
 
 
-class Kind(NamedTuple):
+class ValueType(NamedTuple):
     """A scalar, by its name in Rust, inside `depth` lists."""
 
     scalar: str
     depth: int = 0
 
     @classmethod
-    def of(cls, annotation: object) -> "Kind | None":
+    def of(cls, annotation: object) -> "ValueType | None":
         depth = 0
         while get_origin(annotation) is list and get_args(annotation):
             annotation, depth = get_args(annotation)[0], depth + 1
