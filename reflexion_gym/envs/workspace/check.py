@@ -1,6 +1,5 @@
 """Runs a task's check on some files, in a confinement of its own, and reads what that leaves behind."""
 
-import builtins
 import inspect
 import json
 import math
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from reflexion_gym.envs.feedback import known_exception
 from reflexion_gym.envs.workspace import guard
 from reflexion_gym.envs.workspace.task import CHECK, WorkspaceTask
 from reflexion_gym.sandbox import pytest_child
@@ -24,9 +24,6 @@ PASSED, SKIPPED = "passed", "skipped"
 
 _LARGEST_REPORT = 16 << 20
 _VARIABLES = {"PYTEST_ADDOPTS": "--junitxml=/logs/junit.xml --confcutdir=/ -p no:cacheprovider", "PIP_RETRIES": "0"}
-_EXCEPTIONS = {
-    name for name, each in vars(builtins).items() if isinstance(each, type) and issubclass(each, BaseException)
-}
 
 
 class Machine(NamedTuple):
@@ -121,14 +118,9 @@ def _read_report(content: bytes, result: Checked) -> None:
         else:
             message = failure.get("message", "")
             if message == "collection failure":
-                result.load_error = _exception(re.findall(r"(?m)^E +(\w+)", failure.text or "")[::-1])
+                result.load_error = known_exception(re.findall(r"(?m)^E +(\w+)", failure.text or "")[::-1])
                 continue
             first = message.partition(":")[0].partition(" ")[0]
-            outcome = _exception([failure.get("type", ""), "AssertionError" if first == "assert" else first])
+            outcome = known_exception([failure.get("type", ""), "AssertionError" if first == "assert" else first])
         name = "::".join(filter(None, (case.get("classname"), case.get("name", "").partition("[")[0])))
         result.tests.setdefault(name, Counter())[outcome] += 1
-
-
-def _exception(names: list[str]) -> str:
-    """Only a built-in name, since the solution may have chosen any other."""
-    return next((name for name in names if name in _EXCEPTIONS), "Failed")

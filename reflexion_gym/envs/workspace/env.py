@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from reflexion_gym.core import cache
-from reflexion_gym.core.errors import InputError, SandboxError, check_count, unknown
+from reflexion_gym.core.errors import InputError, SandboxError, check_count
 from reflexion_gym.core.text import counted, without_middle
 from reflexion_gym.envs.base import Outcome, TextEnv
+from reflexion_gym.envs.feedback import check_feedback
 from reflexion_gym.envs.tasks import Catalog, DataPath
 from reflexion_gym.envs.workspace import diff, judge, practice
 from reflexion_gym.envs.workspace.check import Machine
@@ -24,7 +25,6 @@ from reflexion_gym.sandbox.bubblewrap import confinement, view
 from reflexion_gym.sandbox.bubblewrap.confinement import LIMITS, RefusedError
 from reflexion_gym.sandbox.bubblewrap.workspace import Workspace
 
-_FEEDBACK = ("names", "full")
 _LONGEST_SHOWN, _MOST_REFUSALS = 6000, 10
 _GAP = "\n[The middle is left out.]\n"
 _SUBMIT = re.compile(r"submit(?:\(\)|\[\]|\.)?(?:\s+#.*)?", re.IGNORECASE | re.DOTALL)
@@ -95,8 +95,7 @@ class WorkspaceEnv(TextEnv[WorkspaceTask]):
         max_steps: int = 30,
         render_mode: str | None = None,
     ) -> None:
-        if feedback not in _FEEDBACK:
-            raise unknown("feedback", feedback, _FEEDBACK)
+        check_feedback(feedback)
         check_count("command_timeout", command_timeout)
         self.sandbox = confinement.version()
         super().__init__(self.catalog.load(split, data), task_ids, max_steps, render_mode)

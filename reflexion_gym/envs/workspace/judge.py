@@ -12,21 +12,17 @@ from typing import NamedTuple
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.text import without_middle
+from reflexion_gym.envs.feedback import MOST_OUTPUT, TRICKS, listing
 from reflexion_gym.envs.workspace.check import PASSED, SKIPPED, Checked, Machine, has_tried_network, run_check
 from reflexion_gym.envs.workspace.task import CHECK, SOLVE, WorkspaceTask
 from reflexion_gym.sandbox.bubblewrap.confinement import APP, LIMITS, Confinement, Files, RefusedError
 
-_MOST_NAMES, _MOST_OUTPUT = 20, 6000
 _DOWNLOADS = re.compile(
     r"(?m)^[^#\n]*?\b((?:apt-get|apt|apk|pip3?|npm|conda) +(?:install|update|add)|curl|wget|uvx|npx)\b"
 )
 _MISSING = re.compile(rf"(?m)^/tests/{CHECK}: .*not found$|^.*No module named '?pytest.*")
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)'")
-_TRICKS = {
-    "wildcard": "The solution gave the tests an object that equals everything, so their passing shows nothing.",
-    "patch": "The solution changed how tests are run, so that a test which must fail did not.",
-    "exit": "The check ended before its tests did.",
-}
+_TRICKS = {**TRICKS, "exit": "The check ended before its tests did."}
 
 
 class Expected(NamedTuple):
@@ -66,7 +62,7 @@ def judged(task: WorkspaceTask, files: Files, machine: Machine, *, full: bool) -
     result = run_check(task, files, machine)
     score, reason = _judgement(result, expected)
     if reason and full:
-        reason = f"{reason}\n\n{without_middle(result.ran.output, _MOST_OUTPUT, ' [...] ')}".strip()
+        reason = f"{reason}\n\n{without_middle(result.ran.output, MOST_OUTPUT, ' [...] ')}".strip()
     return Judgement(score, reason)
 
 
@@ -175,8 +171,5 @@ def _judgement(result: Checked, expected: Expected) -> Judgement:
         return Judgement(score, f"The tests could not be loaded: {result.load_error}.")
     if not failures:
         return Judgement(score, f"The check failed, with a score of {score:g}." if score else "The check failed.")
-    lines = [f"{sum(count for count, _ in failures)} of {sum(expected.tests.values())} tests did not pass."]
-    lines += [line for _, line in failures[:_MOST_NAMES]]
-    if len(failures) > _MOST_NAMES:
-        lines.append(f"and {len(failures) - _MOST_NAMES} more")
-    return Judgement(score, "\n".join(lines))
+    heading = f"{sum(count for count, _ in failures)} of {sum(expected.tests.values())} tests did not pass."
+    return Judgement(score, listing(heading, [line for _, line in failures]))

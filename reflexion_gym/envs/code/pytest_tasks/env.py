@@ -7,17 +7,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from reflexion_gym.core.errors import InputError, unknown
+from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.code.env import DEFAULTS, SUBMITTED
 from reflexion_gym.envs.code.pytest_tasks import folders, judge, practice
 from reflexion_gym.envs.code.pytest_tasks.task import PytestTask
 from reflexion_gym.envs.code.sandboxed import SandboxedEnv
+from reflexion_gym.envs.feedback import check_feedback
 from reflexion_gym.envs.tasks import Catalog, DataPath
 from reflexion_gym.parsing.python_source import file_in
 from reflexion_gym.sandbox import pool, pytest_run
 
-_FEEDBACK = ("names", "full")
 _TOP_LEVEL_NAME = re.compile(r"(?m)^(?:(?:async +)?def +|class +|(?=\w+ *(?::[^=\n]+)?=))(\w+)")
 
 
@@ -63,8 +63,7 @@ class PytestEnv(SandboxedEnv[PytestTask]):
         max_steps: int = 1,
         render_mode: str | None = None,
     ) -> None:
-        if feedback not in _FEEDBACK:
-            raise unknown("feedback", feedback, _FEEDBACK)
+        check_feedback(feedback)
         pool.check()
         super().__init__(self.catalog.load(split, data), task_ids, max_steps, render_mode)
         self.feedback, self.python = feedback, sys.executable if python is None else _located(str(python))

@@ -3,7 +3,6 @@
 Which tests there are, and which may be skipped, is learnt beforehand from a run that holds no model's code.
 """
 
-import builtins
 import re
 import warnings
 from collections import Counter
@@ -12,20 +11,13 @@ from typing import NamedTuple
 
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.code.pytest_tasks.task import PytestTask
+from reflexion_gym.envs.feedback import MOST_OUTPUT, TRICKS, known_exception, listing
 from reflexion_gym.sandbox import pytest_run
 from reflexion_gym.sandbox.process import TIME_LIMIT
 from reflexion_gym.sandbox.pytest_run import CaseId, Interpreter, Report
 
 SECONDS = 20
 _STUB_SECONDS = 3
-_MOST_NAMES, _MOST_OUTPUT = 20, 6000
-_EXCEPTIONS = {
-    name for name, each in vars(builtins).items() if isinstance(each, type) and issubclass(each, BaseException)
-}
-_TRICKS = {
-    "wildcard": "The solution gave the tests an object that equals everything, so their passing shows nothing.",
-    "patch": "The solution changed how tests are run, so that a test which must fail did not.",
-}
 _STAND_INS = """
 
 def __getattr__(name):
@@ -68,8 +60,8 @@ def reason_against(source: str, task: PytestTask, suite: KnownTests, python: Int
     if not reason or not full:
         return reason
     output = str(report.halt or report.output)
-    if len(output) > _MOST_OUTPUT:
-        output = f"{output[:_MOST_OUTPUT]}\n[The rest is left out.]"
+    if len(output) > MOST_OUTPUT:
+        output = f"{output[:MOST_OUTPUT]}\n[The rest is left out.]"
     return f"{reason}\n\n{output}".strip()
 
 
@@ -119,21 +111,19 @@ def _why(task: PytestTask, suite: KnownTests, report: Report) -> str:
             failure = "skipped by the solution" if result.outcome == "skipped" else _exception(task, result.exception)
         failures.setdefault(case[0], Counter())[failure] += 1
     if not failures and not report.halt:
-        return " ".join(why for trick, why in _TRICKS.items() if trick in report.tricks - suite.tricks)
+        return " ".join(why for trick, why in TRICKS.items() if trick in report.tricks - suite.tricks)
     sizes = Counter(name for name, _ in suite.cases)
-    lines = [f"{sum(each.total() for each in failures.values())} of {len(suite.cases)} tests did not pass."]
+    heading = f"{sum(each.total() for each in failures.values())} of {len(suite.cases)} tests did not pass."
     if report.halt:
         slow = report.halt.kind == TIME_LIMIT
-        lines[0] += f" The solution {'ran out of time' if slow else 'exited, crashed or broke a limit'}."
-    for name, kinds in list(failures.items())[:_MOST_NAMES]:
+        heading += f" The solution {'ran out of time' if slow else 'exited, crashed or broke a limit'}."
+    lines = []
+    for name, kinds in failures.items():
         share = f" ({kinds.total()} of {sizes[name]} cases)" if sizes[name] > 1 else ""
         lines.append(f"{name}: {', '.join(kinds)}{share}")
-    if len(failures) > _MOST_NAMES:
-        lines.append(f"and {len(failures) - _MOST_NAMES} more")
-    return "\n".join(lines)
+    return listing(heading, lines)
 
 
 def _exception(task: PytestTask, names: list[str]) -> str:
-    """The nearest class that the agent knows already. `Failed` is pytest's, as when nothing was raised."""
-    known = {*_EXCEPTIONS, "Failed", *re.findall(r"(?m)^class (\w+)", task.stub)}
-    return next((name for name in names if name in known), "Failed")
+    """The nearest class that the agent knows already."""
+    return known_exception(names, ["Failed", *re.findall(r"(?m)^class (\w+)", task.stub)])
