@@ -3,11 +3,8 @@
 import hashlib
 import http.client
 import ssl
-import threading
 import urllib.request
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from concurrent.futures import TimeoutError as NoAnswerError
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,11 +17,12 @@ PATIENCE = 6.0
 _STALL = 60.0
 
 
-def open_url(request: str | urllib.request.Request, timeout: float) -> Any:
+def open_url(request: str | urllib.request.Request, timeout: float, *handlers: urllib.request.BaseHandler) -> Any:
     """Trusts the system's certificates, since the Python from python.org has none of its own on macOS."""
     import truststore
 
-    return urllib.request.urlopen(request, timeout=timeout, context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    https = urllib.request.HTTPSHandler(context=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    return urllib.request.build_opener(https, *handlers).open(request, timeout=timeout)
 
 
 def download(url: str, target: Path, checksum: str | None = None, algorithm: str = "sha256") -> None:
@@ -68,16 +66,9 @@ def hub_rows(repo: str, revision: str, files: str, scratch: Path) -> Iterator[di
 
 def _promptly(connect: Callable[[], T]) -> T:
     """A socket's time-out covers neither the name look-up nor the sum over a host's addresses."""
-    answer: Future[T] = Future()
+    from reflexion_gym.core.clock import Clock, TimeUp, run_in_time
 
-    def ask() -> None:
-        try:
-            answer.set_result(connect())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()
     try:
-        return answer.result(PATIENCE)
-    except NoAnswerError:
+        return run_in_time(connect, Clock(PATIENCE))
+    except TimeUp:
         raise OSError(f"no answer within {PATIENCE:g} seconds") from None

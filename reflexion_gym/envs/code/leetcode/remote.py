@@ -18,6 +18,7 @@ from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.envs.code.leetcode import verdicts
 from reflexion_gym.envs.code.leetcode.problems import LeetcodeProblem
+from reflexion_gym.envs.data.downloads import open_url
 from reflexion_gym.sandbox.languages import UnusableError
 from reflexion_gym.sandbox.languages import language as language_named
 
@@ -128,10 +129,7 @@ def _ask(slug: str, path: str, body: object = None) -> dict[str, Any]:
     for tried in range(1, _TRIES + 1):
         wait = GAP * 2 ** (tried - 1)
         try:
-            with (
-                ban.free_of_charge(),
-                urllib.request.build_opener(_NoRedirects).open(request, timeout=60) as response,
-            ):
+            with ban.free_of_charge(), open_url(request, 60, _NoRedirects()) as response:
                 return _parsed(response.read())
         except urllib.error.HTTPError as error:
             with error:
