@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from reflexion_gym.envs.hotpot.index import Entry, Index, build_index
-from reflexion_gym.envs.hotpot.wiki import Miss, Page
+from reflexion_gym.envs.hotpot.wiki import Miss
+from reflexion_gym.envs.questions.page import Page
 
 SYLLABLES = [start + end for start in "bdfgklmnprstvz" for end in "aeiou"]
 WORDS = np.array(["".join(parts) for parts in itertools.product(SYLLABLES, repeat=3)], dtype=object)

@@ -7,7 +7,8 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import Reply
 from reflexion_gym.models import Message, Model, as_model
-from reflexion_gym.parsing.actions import command_in, split_at_action
+from reflexion_gym.parsing.actions import split_at_action
+from reflexion_gym.parsing.commands import command_in
 
 _PROMPTS = {"wiki": "react_hotpot", "household": "react_alfworld"}
 """By `info["prompt_style"]`."""

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from reflexion_gym.core.errors import check_count
 from reflexion_gym.core.records import Attempt, Verdict
-from reflexion_gym.parsing.actions import command_in, is_thought
+from reflexion_gym.parsing.actions import is_thought
+from reflexion_gym.parsing.commands import command_in
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from reflexion_gym import CoTAgent, ReActAgent, ScriptedModel
 from reflexion_gym.envs.house.checking import record_in
-from reflexion_gym.parsing.actions import command_in, read_command
 from reflexion_gym.parsing.answers import answer_in, read_answer, wiki_action_in
+from reflexion_gym.parsing.commands import command_in, read_command
 from reflexion_gym.parsing.fences import code_blocks
 
 ROWS = [json.loads(line) for line in Path(__file__).with_name("action_replies.jsonl").read_text("utf-8").splitlines()]

@@ -14,7 +14,8 @@ from reflexion_gym.envs.alfworld.official import OfficialPlay
 from reflexion_gym.envs.alfworld.pddl import UnsupportedError
 from reflexion_gym.envs.base import Outcome, TextEnv
 from reflexion_gym.envs.tasks import DataPath
-from reflexion_gym.parsing.actions import is_thought, read_command
+from reflexion_gym.parsing.actions import is_thought
+from reflexion_gym.parsing.commands import read_command
 
 _ENGINES = ("fast", "official")
 

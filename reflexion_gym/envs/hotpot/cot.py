@@ -6,9 +6,9 @@ from typing import Any
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.hotpot.questions import need_paragraphs
 from reflexion_gym.envs.hotpot.splits import CATALOG
-from reflexion_gym.envs.hotpot.wiki import Page
 from reflexion_gym.envs.questions.asking import OneStepEnv
 from reflexion_gym.envs.questions.fields import ColumnNames
+from reflexion_gym.envs.questions.page import Page
 from reflexion_gym.envs.questions.question import Question
 from reflexion_gym.envs.tasks import DataPath
 

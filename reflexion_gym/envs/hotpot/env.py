@@ -9,9 +9,10 @@ from reflexion_gym.envs.base import Outcome
 from reflexion_gym.envs.hotpot.paragraphs import Paragraphs
 from reflexion_gym.envs.hotpot.questions import need_paragraphs
 from reflexion_gym.envs.hotpot.splits import CATALOG
-from reflexion_gym.envs.hotpot.wiki import Page, Wiki, fold
+from reflexion_gym.envs.hotpot.wiki import Wiki, fold
 from reflexion_gym.envs.questions.asking import AskingEnv
 from reflexion_gym.envs.questions.fields import ColumnNames
+from reflexion_gym.envs.questions.page import Page
 from reflexion_gym.envs.questions.question import Question
 from reflexion_gym.envs.tasks import DataPath
 from reflexion_gym.parsing.answers import answer_in, names_an_action, wiki_action_in

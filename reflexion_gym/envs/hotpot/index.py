@@ -14,7 +14,8 @@ from filelock import FileLock, Timeout
 from reflexion_gym.core import extras
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.core.text import encodable
-from reflexion_gym.envs.hotpot.wiki import SUGGESTIONS, Miss, Page, fold, joined, named, title_parts
+from reflexion_gym.envs.hotpot.wiki import SUGGESTIONS, Miss, fold, joined, named, title_parts
+from reflexion_gym.envs.questions.page import Page
 from reflexion_gym.envs.tasks import DataPath
 
 FORMAT = 1

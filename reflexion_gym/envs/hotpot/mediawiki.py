@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from reflexion_gym.envs.hotpot.mediawiki_api import Api
-from reflexion_gym.envs.hotpot.wiki import SUGGESTIONS, Miss, Page, fold, named
+from reflexion_gym.envs.hotpot.wiki import SUGGESTIONS, Miss, fold, named
+from reflexion_gym.envs.questions.page import Page
 
 WIKIPEDIA = "https://en.wikipedia.org/w/api.php"
 OPTIONS = 20

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from reflexion_gym.envs.hotpot.wiki import SUGGESTIONS, Miss, Page, fold, joined, named
+from reflexion_gym.envs.hotpot.wiki import SUGGESTIONS, Miss, fold, joined, named
+from reflexion_gym.envs.questions.page import Page
 
 
 def _trigrams(folded: str) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from reflexion_gym.envs.hotpot.wiki import Page
+from reflexion_gym.envs.questions.page import Page
 from reflexion_gym.envs.questions.question import Question
 
 SIZE = 60

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.envs.base import Outcome, TextEnv
-from reflexion_gym.envs.hotpot.wiki import Page
 from reflexion_gym.envs.questions.fields import ColumnNames, Columns
+from reflexion_gym.envs.questions.page import Page
 from reflexion_gym.envs.questions.question import MATCHES, Question
 from reflexion_gym.envs.questions.reader import QuestionReader, with_reader
 from reflexion_gym.envs.tasks import Catalog

@@ -6,9 +6,9 @@ from string import ascii_uppercase
 from typing import ClassVar
 
 from reflexion_gym.core import scoring
-from reflexion_gym.envs.hotpot.wiki import Page
-from reflexion_gym.envs.questions import choices
+from reflexion_gym.envs.questions import picks
 from reflexion_gym.envs.questions.answers import Several
+from reflexion_gym.envs.questions.page import Page
 from reflexion_gym.parsing.statements import unwrapped
 
 MATCHES = {
@@ -56,10 +56,10 @@ class Question:
             return bool(answer) and answer in (gold, plain)
         if isinstance(gold, Several):
             return _parts(answer) == _parts(gold)
-        if listed := choices.choices_in(self.text):
+        if listed := picks.choices_in(self.text):
             letter = scoring.letter(plain)
             if letter and letter in ascii_uppercase[: len(listed)]:
-                return choices.picked(answer, listed) == letter
+                return picks.picked(answer, listed) == letter
         return scoring.same_answer(answer, plain, self.text, is_maths=match == "math")
 
     @property
@@ -86,7 +86,7 @@ class ChoiceQuestion(OwnQuestion):
     options: tuple[str, ...] = ()
 
     def score(self, answer: str, match: str = "auto") -> tuple[bool, float]:
-        right = choices.picked(answer, self.options) in self.answers
+        right = picks.picked(answer, self.options) in self.answers
         return right, float(right)
 
     @property

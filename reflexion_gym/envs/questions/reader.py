@@ -11,7 +11,7 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.data import limits, spreadsheets
 from reflexion_gym.envs.data.readers import read_rows, record_rows
 from reflexion_gym.envs.data.rows import Row, by_id
-from reflexion_gym.envs.questions import answers, choices, fields, pages
+from reflexion_gym.envs.questions import answers, choices, context, fields
 from reflexion_gym.envs.questions.question import ChoiceQuestion, OwnQuestion, Question
 from reflexion_gym.envs.tasks import Catalog
 
@@ -78,12 +78,12 @@ class QuestionReader:
         limits.check_columns(given.place, len(given.fields))
         row = self.columns.renamed(given)
         options, wrong = choices.choices_of(row), choices.wrong_ones(row)
-        read = set(map(str.lower, options)) | ({"paragraphs"} if pages.has_musique(row) else set())
+        read = set(map(str.lower, options)) | ({"paragraphs"} if context.has_musique(row) else set())
         text, unshown = fields.question_of(row, given, self.columns, read)
         right = answers.answers_of(row, has_choices=bool(options))
-        if not self.as_pages and isinstance(context := row.nested("context"), str) and context.strip():
-            text, row = f"{context.strip()}\n\n{text}", replace(row, fields={**row.fields, "context": None})
-        question = (Question if pages.is_hotpotqa(row) else OwnQuestion)(text, right, *pages.pages_of(row), unshown)
+        if not self.as_pages and isinstance(passage := row.nested("context"), str) and passage.strip():
+            text, row = f"{passage.strip()}\n\n{text}", replace(row, fields={**row.fields, "context": None})
+        question = (Question if context.is_hotpotqa(row) else OwnQuestion)(text, right, *context.pages_of(row), unshown)
         if options:
             return _Draft(row, options, question)
         answers.check_none_is_ignored(row, right)
@@ -106,7 +106,7 @@ def _with_choices(question: Question, texts: list[str], right: tuple[str, ...], 
 
 def hotpotqa_question(row: Row) -> Question:
     """A row of the published splits."""
-    return Question(row.text("question").strip(), answers.answers_of(row), *pages.pages_of(row))
+    return Question(row.text("question").strip(), answers.answers_of(row), *context.pages_of(row))
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflexion_gym.envs.hotpot.index import Entry, build_index
-from reflexion_gym.envs.hotpot.wiki import Page
+from reflexion_gym.envs.questions.page import Page
 from tests.mediawiki import INSTALLED, mediawiki
 
 PAGES = {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from reflexion_gym.envs.data.rows import Row
-from reflexion_gym.envs.hotpot.wiki import Page
+from reflexion_gym.envs.questions.page import Page
 
 
 def is_hotpotqa(row: Row) -> bool:
