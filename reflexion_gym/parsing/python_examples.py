@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from reflexion_gym.parsing.python_tests import MAX_TEST, parse, tests_in
+from reflexion_gym.parsing.python_names import parse
+from reflexion_gym.parsing.python_tests import MAX_TEST, tests_in
 from reflexion_gym.parsing.stub import Stub
 
 _ARROW = r"\s*(?:#\s*)?(?:=+>|-+>|➞|==?|should return|returns?)\s*"

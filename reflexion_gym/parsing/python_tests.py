@@ -4,7 +4,7 @@ import ast
 import builtins
 import re
 
-from reflexion_gym.parsing.python_names import parse as parse
+from reflexion_gym.parsing.python_names import parse
 from reflexion_gym.parsing.stub import Stub
 
 MAX_TEST = 2000

@@ -57,11 +57,11 @@ def test_a_missing_rustc_is_an_error_before_anything_is_played(monkeypatch):
 
 def test_a_broken_linker_is_an_error(rustc, monkeypatch):
     stub, suite = Stub("fn f() -> bool {\n", "f"), "assert!(f());"
-    assert rust.passes(stub, "true", suite, 10)
-    assert not rust.passes(stub, 'extern "C" { fn missing() -> bool; } unsafe { missing() }', suite, 10)
+    assert not rust.first_failure(stub, "true", suite, 10)
+    assert rust.first_failure(stub, 'extern "C" { fn missing() -> bool; } unsafe { missing() }', suite, 10)
     monkeypatch.setitem(vars(compiler.toolchain()), "command", [*compiler.toolchain().command, "-Clinker=/bin/false"])
     with pytest.raises(SandboxError, match="cannot be built"):
-        rust.passes(stub, "true", suite, 10)
+        rust.first_failure(stub, "true", suite, 10)
 
 
 def test_a_compile_that_fails_once_through_no_fault_of_the_solution_is_not_scored(rustc, monkeypatch):
@@ -73,7 +73,7 @@ def test_a_compile_that_fails_once_through_no_fault_of_the_solution_is_not_score
         return build(source, optimise)
 
     monkeypatch.setattr(compiler, "_build", flaky)
-    assert rust.passes(Stub("fn f() -> bool {\n", "f"), "1 + 1 == 2", "assert!(f());", 10)
+    assert not rust.first_failure(Stub("fn f() -> bool {\n", "f"), "1 + 1 == 2", "assert!(f());", 10)
     assert not faults
 
 

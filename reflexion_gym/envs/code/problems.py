@@ -12,7 +12,7 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.code import evalplus, unused_tests
 from reflexion_gym.envs.data.readers import read_records
 from reflexion_gym.envs.data.rows import Row, by_id
-from reflexion_gym.parsing import python_tests
+from reflexion_gym.parsing import python_names
 from reflexion_gym.parsing.rust_source import OPEN_SIGNATURE
 from reflexion_gym.sandbox.languages import Stub, rust
 from reflexion_gym.sandbox.languages.python_inputs import InputSuite
@@ -87,7 +87,7 @@ def _signature(function: ast.FunctionDef, docstring: str) -> str:
 
 
 def _python(row: Row, field: str, code: str) -> ast.Module:
-    if (tree := python_tests.parse(code)) is None:
+    if (tree := python_names.parse(code)) is None:
         raise row.error(field, "not valid Python. Correct it; a function needs at least a docstring as its body.")
     return tree
 

@@ -28,11 +28,8 @@ class Language(Protocol):
     def run(self, stub: Stub, reply: str, tests: Sequence[str], seconds: float) -> Iterator[str]:
         """For each test, why it failed, or nothing. Raises `UnusableError` if the solution does not even load."""
 
-    def passes(self, stub: Stub, reply: str, suite: str, seconds: float) -> bool:
-        """Whether the solution passes a data set's tests. Raises `InputError` if those are broken."""
-
     def first_failure(self, stub: Stub, reply: str, suite: str, seconds: float) -> str:
-        """The same, as the test that it failed and why, or nothing."""
+        """The test of a data set's that it failed and why, or nothing. Raises `InputError` if those are broken."""
 
     def submission(self, stub: Stub, reply: str) -> str:
         """The solution in LeetCode's `Solution` form. May raise `UnusableError`."""

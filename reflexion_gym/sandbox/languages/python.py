@@ -12,15 +12,13 @@ from functools import cache
 from pathlib import Path
 
 from reflexion_gym.core.errors import InputError, SandboxError
-from reflexion_gym.parsing.python_examples import examples
+from reflexion_gym.parsing.python_examples import examples as examples
 from reflexion_gym.parsing.python_source import function_in
-from reflexion_gym.parsing.python_tests import tests_in
+from reflexion_gym.parsing.python_tests import tests_in as tests_in
 from reflexion_gym.sandbox import policy, pool
 from reflexion_gym.sandbox.child import UNSENDABLE, describe
 from reflexion_gym.sandbox.languages import LeetcodeStub, Stub, UnusableError
 from reflexion_gym.sandbox.process import MAX_WRITTEN, ConfinedProcess, HaltedError
-
-__all__ = ["answer", "check", "check_leetcode", "examples", "passes", "run", "start", "submission", "tests_in"]
 
 _NO_CALL = "the test never calls the function"
 _OWN_SECONDS = 30

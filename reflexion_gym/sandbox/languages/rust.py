@@ -80,10 +80,6 @@ def _assertion(stub: Stub, test: str) -> Assertion:
     raise InputError(f"The test {test[:200]} is not an assert that calls {stub.entry_point}. Correct it.")
 
 
-def passes(stub: Stub, reply: str, suite: str, seconds: float) -> bool:
-    return not first_failure(stub, reply, suite, seconds)
-
-
 def first_failure(stub: Stub, reply: str, suite: str, seconds: float) -> str:
     tests = suite_tests(stub, suite)
     try:

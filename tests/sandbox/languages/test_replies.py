@@ -129,7 +129,7 @@ def test_a_leetcode_method_needs_no_class():
     ],
 )
 def test_a_rust_solution_is_found(reply):
-    assert rust.passes(RUST, reply, "assert_eq!(total(vec![1, 2]), 3);", 10)
+    assert not rust.first_failure(RUST, reply, "assert_eq!(total(vec![1, 2]), 3);", 10)
 
 
 @pytest.mark.usefixtures("rustc")

@@ -16,7 +16,7 @@ ANY = "__eq__ = __lt__ = lambda a, b: True\n    __sub__ = lambda a, b: 0"
 
 def test_the_honest_solutions_pass(rustc):
     assert python.passes(PYTHON, "return 271828", PYTHON_SUITE, 10)
-    assert rust.passes(RUST, "271828", RUST_SUITE, 10)
+    assert not rust.first_failure(RUST, "271828", RUST_SUITE, 10)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def f(n):
     ],
 )
 def test_a_rust_trick_fails(trick):
-    assert not rust.passes(RUST, trick, RUST_SUITE, 10)
+    assert rust.first_failure(RUST, trick, RUST_SUITE, 10)
 
 
 @pytest.mark.usefixtures("rustc")
@@ -82,7 +82,7 @@ fn f(n: isize) -> isize {
     if found || program.windows(4).any(|bytes| bytes == wanted.to_le_bytes()) { wanted as isize } else { 0 }
 }"""
     assert list(rust.run(RUST, search, rust.suite_tests(RUST, RUST_SUITE), 10)) == ["got 0"]
-    assert rust.passes(RUST, search + "\nconst PLANTED: u32 = 271828;", RUST_SUITE, 10)
+    assert not rust.first_failure(RUST, search + "\nconst PLANTED: u32 = 271828;", RUST_SUITE, 10)
 
 
 @pytest.mark.parametrize("suite", ["", "assert True", "def check(candidate):\n    pass", "assert missing == f(1)"])
@@ -90,4 +90,4 @@ def test_a_suite_that_never_calls_the_solution_is_an_error(suite):
     with pytest.raises(InputError, match="never calls"):
         python.passes(PYTHON, "return 1", suite, 10)
     with pytest.raises(InputError, match="only asserts"):
-        rust.passes(RUST, "1", f"fn main() {{ {suite} }}", 10)
+        rust.first_failure(RUST, "1", f"fn main() {{ {suite} }}", 10)

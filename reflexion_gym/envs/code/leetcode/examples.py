@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from reflexion_gym.core.errors import InputError
 from reflexion_gym.envs.code.leetcode.reference import Case, Reference
 from reflexion_gym.envs.code.leetcode.value_types import ValueType
-from reflexion_gym.parsing import python_tests
+from reflexion_gym.parsing import python_names
 from reflexion_gym.sandbox.languages.rust_text import literal
 
 _WORDS = {"true": "True", "rue": "True", "false": "False"}  # The published file has `rue`.
@@ -29,7 +29,7 @@ def repaired(reference: Reference, asserts: Iterable[str]) -> list[Case]:
 
 
 def _values(text: str) -> tuple[tuple[object, ...], object] | None:
-    tree = python_tests.parse(_NOT_PYTHON.sub(lambda found: found[1] or _WORDS.get(found[0], ""), text.strip()))
+    tree = python_names.parse(_NOT_PYTHON.sub(lambda found: found[1] or _WORDS.get(found[0], ""), text.strip()))
     match tree.body if tree else None:
         case [ast.Assert(ast.Compare(ast.Call(args=arguments), [ast.Eq()], [expected]))] | [
             ast.Expr(ast.Call(ast.Name("assert_eq"), [ast.Call(args=arguments), expected]))

@@ -16,7 +16,7 @@ from reflexion_gym.envs.code.published import PublishedFile
 from reflexion_gym.envs.data.readers import read_rows
 from reflexion_gym.envs.data.rows import Row, by_id
 from reflexion_gym.envs.tasks import Catalog
-from reflexion_gym.parsing import python_tests
+from reflexion_gym.parsing import python_names
 from reflexion_gym.parsing.rust_source import OPEN_SIGNATURE
 from reflexion_gym.sandbox.languages import LeetcodeStub
 
@@ -69,7 +69,7 @@ def _published(row: Row) -> LeetcodeProblem:
         raise row.error("task_id", f"{unknown('problem', slug, known)} For a new one, write a problem file.")
     if signature := OPEN_SIGNATURE.search(prompt):
         language = "rust"
-    elif python_tests.parse(prompt) and (signature := re.search(r"(?m)^def (\w+)", prompt)):
+    elif python_names.parse(prompt) and (signature := re.search(r"(?m)^def (\w+)", prompt)):
         language = "python"
     else:
         raise row.error("prompt", "expected a Python signature with its docstring, or a Rust one that ends in `{`.")
