@@ -1,10 +1,13 @@
 """What every registered env promises."""
 
 import copy
+import inspect
 import pickle
+import re
 
 import gymnasium as gym
 import pytest
+from gymnasium.envs.registration import load_env_creator
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +15,7 @@ from hypothesis import strategies as st
 from reflexion_gym import InputError, ReflexionWrapper
 from reflexion_gym.core.errors import SandboxError
 from reflexion_gym.envs import ENTRY_POINTS
+from reflexion_gym.envs.code.env import CodeEnv
 from reflexion_gym.sandbox.bubblewrap import confinement
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unwrapped version|pending retry)")
@@ -42,6 +46,16 @@ def env(env_id):
 def test_check_env_passes_bare_and_wrapped(env):
     check_env(env.unwrapped)
     check_env(ReflexionWrapper(env, lambda attempt: "a lesson"))
+
+
+@pytest.mark.parametrize("entry_point", ENTRY_POINTS.values())
+def test_its_docstring_has_the_standard_sections_and_names_its_own_arguments(entry_point):
+    made = load_env_creator(entry_point)
+    text = inspect.getdoc(CodeEnv if issubclass(made, CodeEnv) else made)
+    sections = ["Actions", "Observations", "Reward", "End of episode", "Arguments"]
+    assert re.findall(r"(?m)^(\w[\w ]*):$", text) == sections
+    shared = {"data", "task_ids", "max_steps", "render_mode"}
+    assert set(inspect.signature(made).parameters) - shared <= set(re.findall(r"(?m)^    (\w+): ", text))
 
 
 def test_tasks_are_chosen_by_id_or_seed(env):

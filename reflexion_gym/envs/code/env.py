@@ -54,7 +54,7 @@ class CodeEnv(SandboxedEnv[Problem]):
         Terminated by any action.
 
     Arguments:
-        split: See `reflexion-gym list`.
+        split: One of the env's own, or `practice`.
         data: A file in the layout of HumanEval, MultiPL-E, Google's MBPP or EvalPlus.
     """
 
@@ -110,27 +110,51 @@ class CodeEnv(SandboxedEnv[Problem]):
 
 
 class HumanEvalEnv(CodeEnv):
-    """Write a Python function from a HumanEval docstring."""
+    """Write a Python function from a HumanEval docstring.
+
+    `CodeEnv` has its actions, observations, reward and end of episode.
+
+    Arguments:
+        split: `test` (the default), `plus` or `practice`.
+    """
 
     catalog = splits.HUMAN_EVAL
     metadata = {**CodeEnv.metadata, "defaults": {**DEFAULTS, "trials": 10}}  # noqa: RUF012
 
 
 class MBPPEnv(CodeEnv):
-    """Write a Python function from an MBPP description."""
+    """Write a Python function from an MBPP description.
+
+    `CodeEnv` has its actions, observations, reward and end of episode.
+
+    Arguments:
+        split: `typed` (the default), `sanitized`, `test`, `train`, `plus` or `practice`.
+    """
 
     catalog = splits.MBPP
 
 
 class HumanEvalRustEnv(CodeEnv):
-    """Write a Rust function from MultiPL-E's translation of HumanEval."""
+    """Write a Rust function from MultiPL-E's translation of HumanEval.
+
+    `CodeEnv` has its actions, observations, reward and end of episode.
+
+    Arguments:
+        split: `hardest50` (the default), `test`, `multipl_e` or `practice`.
+    """
 
     catalog = splits.HUMAN_EVAL_RUST
     language = "rust"
 
 
 class MBPPRustEnv(CodeEnv):
-    """Write a Rust function from MultiPL-E's translation of MBPP."""
+    """Write a Rust function from MultiPL-E's translation of MBPP.
+
+    `CodeEnv` has its actions, observations, reward and end of episode.
+
+    Arguments:
+        split: `test` (the default), `multipl_e` or `practice`.
+    """
 
     catalog = splits.MBPP_RUST
     language = "rust"

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
@@ -122,7 +123,7 @@ class WorkspaceEnv(TextEnv[WorkspaceTask]):
             if len(refused) > _MOST_REFUSALS:
                 lines.append(f"And {len(refused) - _MOST_REFUSALS:,} more.")
             if rest := [task_id for task_id, fault in faults.items() if not fault]:
-                lines.append(f"To play the others, add --env-arg 'task_ids={json.dumps(rest)}'")
+                lines.append(f"To play the others, add --env-arg {shlex.quote(f'task_ids={json.dumps(rest)}')}")
             raise InputError("\n".join(lines))
         if unproven := [task_id for task_id in task_ids if not self.tasks.get(task_id).solution]:
             warnings.warn(

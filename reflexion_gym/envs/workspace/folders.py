@@ -220,5 +220,7 @@ def _variables(settings: Mapping[str, Any], name: str) -> dict[str, str]:
     variables = {key: str(value) for key, value in _section(_section(settings, name), "env").items()}
     for key, value in variables.items():
         if re.search(r"\$\{\w+", value):
-            raise InputError(f"it takes {key} from your environment, of which a workspace gets nothing.")
+            raise InputError(
+                f"it takes {key} from your environment, of which a workspace gets nothing. Set it in {_SETTINGS}."
+            )
     return variables
