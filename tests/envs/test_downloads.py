@@ -6,7 +6,7 @@ import sys
 import pytest
 import trustme
 
-from reflexion_gym.core import cache
+from reflexion_gym.core import ban, cache
 from reflexion_gym.core.errors import DownloadError
 from reflexion_gym.envs.data import downloads
 from reflexion_gym.envs.tasks import Catalog
@@ -74,3 +74,9 @@ def test_datasets_reads_the_list_columns_that_its_current_version_writes(tmp_pat
     pyarrow.parquet.write_table(table, tmp_path / "rows.parquet")
     rows = datasets.Dataset.from_parquet(str(tmp_path / "rows.parquet"), cache_dir=str(tmp_path))
     assert list(rows) == [{"facts": ["a"]}]
+
+
+def test_a_replay_may_download_its_data(endpoint):
+    endpoint.respond = lambda body: Raw(200, CONTENT)
+    with ban.forbidden(allows_free_traffic=True, watches_open_connections=False):
+        assert fetch(endpoint).read_bytes() == CONTENT

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from reflexion_gym.core import ban
 from reflexion_gym.core.errors import DownloadError
 
 T = TypeVar("T")
@@ -69,6 +70,7 @@ def _promptly(connect: Callable[[], T]) -> T:
     from reflexion_gym.core.clock import Clock, TimeUp, run_in_time
 
     try:
-        return run_in_time(connect, Clock(PATIENCE))
+        with ban.free_of_charge():
+            return run_in_time(connect, Clock(PATIENCE))
     except TimeUp:
         raise OSError(f"no answer within {PATIENCE:g} seconds") from None
