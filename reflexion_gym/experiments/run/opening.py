@@ -41,7 +41,7 @@ class Run:
         if not quiet and (held := store.count_trials()):
             say(f"resuming {store.folder}, which holds {held:,} trials of {self.plan.settings.model}.")
         errors = FirstErrors(ledger, self.plan.settings)
-        ledger.on_record += [errors.saw, LiveTrials()] if self.options.show_trials else [errors.saw]
+        ledger.on_record += [errors.saw, LiveTrials(self.plan.settings)] if self.options.show_trials else [errors.saw]
         once = functools.cache(self.note_varying)  # So that even a run which is killed knows its counters.
         ledger.on_end += [errors.ended, on_end, lambda job: once()]
         try:
