@@ -12,11 +12,12 @@ from reflexion_gym.core.declarations import right_answers
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.core.playbook import Playbook, as_playbook, gist
 from reflexion_gym.core.protocols import Env
+from reflexion_gym.core.records import Attempt
 from reflexion_gym.experiments.options import CompareOptions
 from reflexion_gym.experiments.run.parts import name_of, named_arms
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.tasks import SEEDED, read_task
-from reflexion_gym.experiments.store.records import Job, digest
+from reflexion_gym.experiments.store.records import Job, Trial, digest
 from reflexion_gym.experiments.store.settings import storable
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.memory.database import locate
@@ -152,10 +153,18 @@ def keep_lessons(store: Store, plan: Plan, memory: Lessons) -> None:
         for job in plan.settings.jobs:
             history = store.history(job)
             for name, arm in arms.items():
-                for trial in history.of(name):
-                    if trial.lesson:
-                        passed = trial.verdict.passed if arm.judged and trial.finished else None
-                        memory.add(read_task(env, job), trial.lesson, passed)
+                if any(trial.lesson for trial in history.of(name)):
+                    _keep(history.of(name), read_task(env, job), memory, judged=arm.judged)
+
+
+def _keep(trials: Iterable[Trial], start: Attempt, memory: Lessons, *, judged: bool) -> None:
+    """Each lesson with the attempt that it was written on, whose secrets and findings the memory must hide."""
+    before = start
+    for trial in trials:
+        if trial.lesson:
+            memory.add(before, trial.lesson, trial.verdict.passed if judged and trial.finished else None)
+        if trial.finished:
+            before = replace(trial.as_attempt(start), reflections=())
 
 
 def _by_name(given: Any) -> dict[str, Any]:
