@@ -66,11 +66,15 @@ class Repeats:
     """Tells which earlier attempt at a task, if any, took the same actions."""
 
     def __init__(self) -> None:
-        self._earlier: list[Sequence[str]] = []
+        self._unread: list[list[str]] = []
+        self._deeds: list[Sequence[str]] = []
 
     def number_of(self, steps: Iterable[tuple[str, str]]) -> int | None:
         """Call it once for each attempt, in order."""
-        actions = without_reasoning(action for action, _ in steps)
-        number = self._earlier.index(actions) + 1 if actions in self._earlier else None
-        self._earlier.append(actions)
-        return number
+        self._unread.append([action for action, _ in steps])
+        if len(self._deeds) + len(self._unread) == 1:  # Most tasks get no second attempt, and reading one is slow.
+            return None
+        self._deeds += map(without_reasoning, self._unread)
+        self._unread.clear()
+        number = self._deeds.index(self._deeds[-1]) + 1
+        return number if number < len(self._deeds) else None
