@@ -1,6 +1,6 @@
 """Runs a study of benchmarks/results/PLAN.md, and computes its figures from the outcomes that it saves.
 
-    python benchmarks/study.py run NAME --out DIR [--data FILE]    # the same command again goes on
+    python benchmarks/study.py run NAME --out DIR [--data FILE] [--workers N]    # the same command again goes on
     python benchmarks/study.py figures NAME
 
 Outcomes are saved, as benchmarks/results/NAME.csv, only when every task is finished in every arm. They are never
@@ -18,7 +18,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion_gym import Model, ReflexionGymError, compare
+from reflexion_gym import LocalModel, Model, ReflexionGymError, compare
 from reflexion_gym.envs.hotpot.splits import PAPER_IDS
 from reflexion_gym.experiments.analysis.statistics import difference_interval, paired_p, share_interval
 from reflexion_gym.experiments.report.outcomes import outcomes
@@ -48,14 +48,17 @@ STUDIES = {
 }
 
 
-def run(study: Study, out: Path, saved: Path, data: str | None = None, model: Model | str = "local") -> None:
+def run(
+    study: Study, out: Path, saved: Path, data: str | None = None, model: Model | None = None, workers: int = 1
+) -> None:
     source: dict[str, Any] = {"data": data} if data else {"split": study.split}
     with gym.make(study.env, **source) as env:
         if set(env.get_wrapper_attr("task_ids")) != study.task_ids:
             raise SystemExit(f"{data or study.split} does not hold exactly the {len(study.task_ids)} planned tasks.")
     compare(
         study.env,
-        model=model,
+        model=model or LocalModel(slots=workers),
+        workers=workers,
         agent=study.agent,
         evaluator=study.evaluator,
         arms=ARMS,
@@ -109,13 +112,14 @@ def main() -> None:
     parser.add_argument("name", choices=STUDIES)
     parser.add_argument("--out", type=Path, metavar="DIR", help="the run folder")
     parser.add_argument("--data", metavar="FILE")
+    parser.add_argument("--workers", type=int, default=8, metavar="N", help="how many calls are served in one batch")
     given = parser.parse_args()
     saved = RESULTS / f"{given.name}.csv"
     if given.command == "run":
         if given.out is None:
             parser.error("run needs --out, a folder that lasts, so that the study can go on after a stop.")
         try:
-            run(STUDIES[given.name], given.out, saved, given.data)
+            run(STUDIES[given.name], given.out, saved, given.data, workers=given.workers)
         except ReflexionGymError as error:
             raise SystemExit(str(error)) from None
     if not saved.exists():
