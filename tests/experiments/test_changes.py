@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import json
 import random
+import shutil
 import signal
 import socket
 import sys
@@ -33,6 +34,7 @@ from reflexion_gym import (
     replay,
 )
 from reflexion_gym.core import prompts
+from reflexion_gym.envs.house.env import HouseRulesEnv
 from tests.experiments.quiz import asking, learner, quiz, say, tasks
 
 PROJECT = {
@@ -470,3 +472,20 @@ def test_a_paused_attempt_is_not_solved_by_a_reward_on_the_way(tmp_path):
 
     summary = compare(Walk, model=Custom("go"), arms=[pause], tasks=1, trials=1, out=tmp_path)
     assert summary["arms"]["pause"]["solved_by_trial"] == [0]
+
+
+def test_a_stored_run_shows_what_it_began_with_after_a_release_has_changed_the_default(monkeypatch):
+    def play(model, tasks):
+        compare("ReflexionHouseRules-v0", model=model, arms=["reflexion"], trials=2, tasks=tasks, out="run", quiet=True)
+        return ["Feedback on your last attempt" in str(call) for call in model.calls]
+
+    with monkeypatch.context() as earlier:
+        earlier.setitem(HouseRulesEnv.metadata["defaults"], "inject", ("reflections",))
+        assert play(ScriptedModel(says_no), 1) == [False] * 3
+    assert play(ScriptedModel(says_no), 2) == [False] * 3
+    shutil.rmtree("run")
+    assert play(ScriptedModel(says_no), 1) == [False, False, True]
+
+
+def says_no(messages):
+    return "No."

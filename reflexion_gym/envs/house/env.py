@@ -37,7 +37,10 @@ class HouseRulesEnv(TextEnv[Parcel]):
 
     catalog = CATALOG
     scored_by = "the house's rules"
-    metadata = {**TextEnv.metadata, "defaults": {"agent": "direct", "memory": 4}}  # noqa: RUF012
+    metadata = {  # noqa: RUF012
+        **TextEnv.metadata,
+        "defaults": {"agent": "direct", "memory": 4, "inject": ("reflections", "feedback")},
+    }
     takes_answer = True
     instructions = (
         "Write the parcel's record on one line, and nothing else. The usual format is:\n"

@@ -128,8 +128,9 @@ def resumed(planned: Planned, store: Store, options: Options) -> Plan:
 
 
 def _with_its_arms(plan: Plan, stored: Settings) -> Plan:
-    """A stored run gains no arm just because that has become a default."""
+    """A stored run gains no arm, and its arms show nothing more, just because that has become a default."""
     known = {*stored.default_arms, *stored.arms}
+    plan = replace(plan, settings=replace(plan.settings, inject=stored.inject))
     return (
         plan.without([arm for arm in plan.settings.default_arms if arm not in known]) if plan.has_default_arms else plan
     )

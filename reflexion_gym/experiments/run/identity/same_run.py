@@ -72,6 +72,8 @@ def _of_settings(planned: Planned, store: Store, stored: Settings, folder_is_giv
         names.remove("split")  # Its tasks' hashes say whether it is the same file.
     if _timeout_made_no_difference(store, stored, settings):
         names.remove("task_timeout")
+    if "env" not in planned.plan.parts.users_own:
+        names.remove("inject")  # Only a release changes it, and the run keeps its own.
     if settings.streams:
         names.add("trials")
     if settings.recall is not None and has_recalled(store, stored):
