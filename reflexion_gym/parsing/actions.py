@@ -19,6 +19,7 @@ _LABELS = (
     re.compile(r"^(?:#{1,4} \**|\*\*)(?:next |final )?act(?:ion)?\**[ \t\r]*$", re.I | re.M),
     re.compile(r"(?<=[.!?] )\*{0,2}(?:Action|Act|ACTION|ACT)\*{0,2}:\*{0,2}"),
 )
+_TOOL_LINE = re.compile(r"^Tool (call|result): ", re.M)
 _ANSWER_LINE = re.compile(rf"{LINE_START}(?:final )?answer{COLON}", re.I | re.M)
 _THOUGHT = re.compile(r"[*_]{0,2}(?:think(?:ing)?|thought|reasoning) ?\d{0,3}[*_]{0,2} ?:", re.IGNORECASE)
 _DOUBT = r"(?:\b(?:but|however|though|unless|wait|actually)\b|\?)"
@@ -94,3 +95,17 @@ def without_reasoning(actions: Iterable[str]) -> tuple[str, ...]:
     """What a trial did, less its thoughts and the prose around its code, for telling whether another did the same."""
     deeds = ("\n".join(code_blocks(split_at_label(action)[1])).strip() for action in actions)
     return tuple(deed for deed in deeds if not deed.startswith("think:"))
+
+
+def tool_calls_in(trace: str) -> list[str]:
+    """Those of an agent's own tools, as a run writes them into a trace."""
+    _, *pieces = _TOOL_LINE.split(trace)
+    return [text.strip() for kind, text in zip(pieces[::2], pieces[1::2], strict=True) if kind == "call"]
+
+
+def deeds_of(steps: Iterable[tuple[str, str]], trace: str = "") -> tuple[str, ...]:
+    """Its actions without reasoning, among the calls of its own tools. Its last words may always be the same."""
+    deeds: list[str] = []
+    for action, _ in steps:
+        deeds += [*tool_calls_in(getattr(action, "trace", "")), *without_reasoning([action])]
+    return (*deeds, *tool_calls_in(trace))

@@ -1,5 +1,7 @@
 """What the record of a run shows: where a gain came from, and whether the comparison was a test at all."""
 
+import contextlib
+import itertools
 import json
 import random
 import re
@@ -430,3 +432,22 @@ def test_a_markdown_playbook_is_set_against_text_of_its_length(run, tmp_path, he
     )
     assert "playbook did better than retry" in summary["verdict"]
     assert f"playbook {claim} playbook-placebo" in summary["verdict"]
+
+
+@pytest.mark.parametrize("calls_a_tool", [True, False])
+@pytest.mark.parametrize("varies", [True, False])
+def test_an_agent_that_always_says_done_repeats_only_if_it_did_the_same(run, calls_a_tool, varies):
+    turns = itertools.count(1)
+
+    def reply(messages):
+        words = "move " * (next(turns) if varies else 1)
+        call = {"id": "1", "type": "function", "function": {"name": "do", "arguments": json.dumps({"what": words})}}
+        return Completion("", 5, 1, tool_calls=(call,)) if calls_a_tool else words
+
+    def make_agent(model):
+        return lambda observation, info: model.complete([{"role": "user", "content": observation}]) and "done"
+
+    env = TaskEnv(list("abcd"), lambda task, answer, state: False, setup=lambda task: contextlib.nullcontext([]))
+    summary = run(env, ScriptedModel(reply), agent=make_agent, arms="retry,placebo", retry_temperature=0)
+    assert summary["arms"]["retry"]["repeats"] == {"retries": 4, "same_answer": 0, "same_actions": 0 if varies else 4}
+    assert ("control-repeats" in codes(summary)) != varies

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from reflexion_gym.core.episode import CONTEXT_LIMIT
 from reflexion_gym.core.scoring import normalised
 from reflexion_gym.experiments.store.records import FIRST, ArmResult, Trial
-from reflexion_gym.parsing.actions import without_reasoning
+from reflexion_gym.parsing.actions import deeds_of, tool_calls_in
 
 
 @dataclass
@@ -80,12 +80,12 @@ class Conduct:
             answer, actions = _answer(trial), _actions(trial)
             if trial is not first and trial.steps and _is_shown_the_same(trial, first):
                 self.plain_retries += 1
-                self.repeats += actions == first_actions
+                self.repeats += actions == first_actions and trial.solved == first.solved
                 self.retried_on[trial.on_run_model] += 1
             if trial.finished and failed_actions:
                 self.retries += 1
-                self.same_answer += bool(answer) and answer in failed_answers
-                self.same_actions += bool(actions) and actions in failed_actions
+                self.same_answer += bool(answer) and answer in failed_answers and not trial.solved
+                self.same_actions += bool(actions) and actions in failed_actions and not trial.solved
             if trial.finished and not trial.solved:
                 failed_answers.add(answer)
                 failed_actions.add(actions)
@@ -97,13 +97,17 @@ def _is_shown_the_same(trial: Trial, first: Trial) -> bool:
 
 
 def _actions(trial: Trial) -> tuple[str, ...]:
-    return without_reasoning(action for action, _ in trial.steps)
+    deeds, traces = deeds_of(trial.steps, trial.trace), [getattr(action, "trace", "") for action, _ in trial.steps]
+    if trial.evidence.get("has_state") and not any(map(tool_calls_in, [*traces, trial.trace])):
+        # It may have changed its state unseen. So it did the same only if all else that was recorded is the same.
+        return (*deeds, *traces, *(str(each.output_tokens) for each in trial.usage if each.role == "actor"))
+    return deeds
 
 
 def _answer(trial: Trial) -> str:
     """Case and punctuation count, as they do in code, unless the env matches answers by their words."""
-    if trial.submitted is None and len(trial.steps) > 1:
-        return ""
+    if trial.evidence.get("has_state") or (trial.submitted is None and len(trial.steps) > 1):
+        return ""  # The answer alone does not decide.
     return normalised(trial.answer) if "f1" in trial.scores else trial.answer.strip()
 
 

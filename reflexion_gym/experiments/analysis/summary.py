@@ -59,6 +59,7 @@ def summarise(results: Results, decision: Decision | None = None) -> dict[str, A
         "graded": scale.graded,
         "score_source": scale.source,
         "at_equal_cost": costs.at_equal_cost(arms),
+        "reuses": bool(settings.reused),
         "spent": costs.bill(results.paid, settings.prices),
         "refused": sorted(refused),
         "errors": {task: trace.strip().splitlines()[-1] for task, trace in results.errors.items()},

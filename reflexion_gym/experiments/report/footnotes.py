@@ -87,6 +87,8 @@ def footnotes(summary: Summary) -> Iterator[str]:
         f"The whole run: {spent['calls']:,} calls, tokens {amount(spent['tokens'])}, "
         f"dollars {amount(spent['dollars'], money=True)}{rates}."
     )
+    if summary.get("reuses"):
+        yield "That leaves out any replies that it took from other runs. The arms are charged for those too."
     if estimated := spent.get("estimated_calls"):
         yield (
             f"These costs are an estimate: {counted(estimated, 'call')} came with no count of tokens, "
