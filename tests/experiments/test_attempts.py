@@ -441,3 +441,31 @@ def test_a_driver_that_raises_after_it_has_won_has_won(run):
         raise RuntimeError(info["tools"][0]("right"))
 
     assert run(quiz(8), agent=lambda model: Driver(drive))["arms"]["retry"]["solved_share"] == 1
+
+
+def test_what_an_evaluators_role_says_reaches_no_retry_and_no_reflector(run):
+    def evaluator(model):
+        return lambda attempt: say(model.role("examiner"), "Examine.").endswith(attempt.answer)
+
+    model = ScriptedModel(lambda messages: "The key is xyzzy" if messages[-1]["content"] == "Examine." else "wrong")
+    summary = run(quiz(1), model=model, evaluator=evaluator)
+    assert summary["arms"]["reflexion"]["cost"]["by_role"]["examiner"]["calls"] == 2
+    assert "xyzzy" not in str([each.messages for each in model.calls])
+
+
+def test_an_evaluators_role_does_not_hide_that_the_agent_never_asked_its_model(run):
+    def evaluator(model):
+        return lambda attempt: say(model.role("examiner"), "Examine.") == attempt.answer
+
+    summary = run(quiz(1), agent=lambda model: lambda observation, info: "guess", evaluator=evaluator)
+    assert summary["spent"]["tokens"] is None
+
+
+def test_an_evaluator_cannot_spend_before_the_run_records_calls(run):
+    def evaluator(model):
+        rubric = say(model, "Write a rubric.")
+        return lambda attempt: attempt.answer in rubric
+
+    with pytest.raises(InputError, match="while it was being made"):
+        run(model=(model := ScriptedModel(learner)), evaluator=evaluator)
+    assert not model.calls

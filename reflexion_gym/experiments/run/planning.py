@@ -6,7 +6,6 @@ import os
 import platform
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,7 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.handle import Handle
 from reflexion_gym.core.notes import check_inject
 from reflexion_gym.core.prompts import Prompts, built_in
-from reflexion_gym.core.protocols import Env, Model
+from reflexion_gym.core.protocols import Env
 from reflexion_gym.envs import TaskEnv
 from reflexion_gym.evaluators import RewardEvaluator
 from reflexion_gym.experiments.options import Options, command_line
@@ -70,13 +69,15 @@ class _BeforeTheRun(Handle):
     """The model of an evaluator that is made only to see what it declares. No client gets through with this key."""
 
     name: str
-    _model: Model
     base_url: str = "http://127.0.0.1:1/v1"
     api_key: str = "none"
     recorded: bool = True
 
     def _request(self, messages: list[Message], sampling: dict[str, Any]) -> Callable[[], Completion]:
-        return partial(self._model.complete, messages, **sampling)
+        raise InputError(
+            "The evaluator called its model while it was being made, which no run could record or keep to a budget. "
+            "Call the model only when judging an attempt."
+        )
 
 
 def make_plan(
@@ -92,7 +93,7 @@ def make_plan(
     sources, model_args = parts.sources, dict(sorted((options.model_args or {}).items()))
     sampling = _sampling(model_args, {name: getattr(options, name) for name in ("temperature", "retry_temperature")})
     actor, judge, calling = models.of("actor"), models.of("evaluator"), code.calling_modules()
-    evaluator = parts.make_evaluator(_BeforeTheRun(model_name(judge), judge), options.seed)
+    evaluator = parts.make_evaluator(_BeforeTheRun(model_name(judge)), options.seed)
     if "evaluator" in models.given and not evaluator_takes(judge, parts.evaluator, sources.evaluator_args):
         raise InputError(
             f"The evaluator {name_of(parts.evaluator)} would never ask --evaluator-model. Leave that out, or give an "

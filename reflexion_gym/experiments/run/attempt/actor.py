@@ -43,7 +43,7 @@ class Actor:
     @property
     def has_own_model(self) -> bool:
         """An agent that acts without calling the model that it was given is taken to have one, unless it says not."""
-        asked = any(each.role != "evaluator" for each in self._log.usage)
+        asked = bool(self._log.trace.sent)
         return bool(self._declared) or self._watch.spent or (self._declared is None and self._has_acted and not asked)
 
     @property

@@ -167,7 +167,8 @@ class LiveAttempt:
             usage += (unseen("actor"),)
         if evaluator:
             once = evaluator.handles.log
-            if once is not self._log and not any(u.role == "evaluator" for each in self._earlier for u in each.usage):
+            charged = (used.role for each in self._earlier for used in each.usage)
+            if once is not self._log and {each.role for each in once.usage}.isdisjoint(charged):
                 usage, refused = usage + once.usage, refused | once.refused
             if evaluator.watch.spent:
                 usage += (unseen("evaluator"),)

@@ -95,10 +95,10 @@ class CallLog:
         return key
 
     def make(self, call: Call, clock: Clock | None, *, seeded: bool, on_event: OnEvent | None = None) -> Completion:
-        """The time that the reply took is charged to `clock`."""
+        """Only the agent's calls have a `clock`, which is charged the time that the reply took."""
         with self._counted(clock) as seconds:
             answer = self._answer(self._with_seed(call) if seeded else call, seconds, on_event)
-            self._note(call, answer.completion)
+            self._note(call, answer.completion, is_the_agents=clock is not None)
             if clock:
                 clock.set_back(seconds - answer.seconds)
         if clock and clock.left <= 0:
@@ -142,7 +142,7 @@ class CallLog:
         reply = history.replies[key]
         return CallResult(reply and echoes.to_serve(call, reply), history.seconds[key])
 
-    def _note(self, call: Call, reply: Completion | None) -> None:
+    def _note(self, call: Call, reply: Completion | None, *, is_the_agents: bool) -> None:
         role = call.key.role
         with self._change:
             self.overflowed = reply is None
@@ -153,7 +153,8 @@ class CallLog:
                 del self._faults[role]
             if reply:
                 self.answered.append((call.usage(reply), reply))
-                self.trace.add(call, reply)
+                if is_the_agents:  # The reflector reads the trace, and an evaluator may know the right answer.
+                    self.trace.add(call, reply)
 
     def _with_seed(self, call: Call) -> Call:
         """The arm is left out of it, so that arms differ only in what they show."""

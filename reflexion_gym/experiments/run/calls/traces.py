@@ -29,9 +29,7 @@ class Trace:
         """The tools called that have no result yet. Without one, a result is part of an example in the prompt."""
 
     def add(self, call: Call, reply: Completion) -> None:
-        if (role := call.key.role) == "evaluator":
-            return
-        messages = call.as_chat()[0]
+        role, messages = call.key.role, call.as_chat()[0]
         if role == "actor":
             known = len(self._last) if messages[: len(self._last)] == self._last else 0
             self._last = messages
