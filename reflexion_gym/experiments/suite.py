@@ -2,7 +2,6 @@
 
 import contextlib
 import warnings
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from reflexion_gym.experiments.options import CompareOptions, listed
 from reflexion_gym.experiments.report.side_by_side import table
 from reflexion_gym.experiments.run.budget import Budget, counted_usage
 from reflexion_gym.experiments.run.identity.going_on import find_folder, stored_runs
+from reflexion_gym.experiments.run.identity.same_run import Planned, folder_name
 from reflexion_gym.experiments.store.folder import locked
 from reflexion_gym.experiments.store.store import FILE, Store
 
@@ -25,9 +25,7 @@ def play_suite(grid: Grid, out: Path) -> bool:
     """Returns whether every comparison is finished."""
     if out.is_file() or (out / FILE).exists():
         raise InputError(f"{out} already holds something that is not a suite. Give another --out.")
-    folders = [_checked_folder(cell, grid.budget, out) for cell in grid.cells]
-    if twice := [each.name for each, count in Counter(folders).items() if count > 1]:
-        raise InputError(f'Two entries would be the same run, {twice[0]}. Remove one, or give each a name = "...".')
+    folders = _folders(grid, out)
     with locked(out):
         try:
             finished = [_play(grid, number, folder) for number, folder in enumerate(folders)]
@@ -54,7 +52,20 @@ def _play(grid: Grid, number: int, folder: Path) -> bool:
     return not (summary["errors"] or summary["unfinished"])
 
 
-def _checked_folder(cell: Cell, budget: str | None, out: Path) -> Path:
+def _folders(grid: Grid, out: Path) -> list[Path]:
+    """One for each cell. Two cells might both go on with one stored run, as when only their timeouts differ."""
+    by_name: dict[Path, Path] = {}
+    for cell in grid.cells:
+        planned, options = _checked(cell, grid.budget)
+        if (name := folder_name(out / cell.name, planned.plan.settings)) in by_name:
+            raise InputError(
+                f'Two entries would be the same run, {name.name}. Remove one, or give each a name = "...".'
+            )
+        by_name[name] = find_folder(planned, options, out / cell.name, taken=by_name.values())[0]
+    return list(by_name.values())
+
+
+def _checked(cell: Cell, budget: str | None) -> tuple[Planned, CompareOptions]:
     """A mistake in the last entry should not wait until the others are paid for."""
     try:
         planned, models, _ = plan_comparison(options := CompareOptions(cell.env, **cell.options))
@@ -62,7 +73,7 @@ def _checked_folder(cell: Cell, budget: str | None, out: Path) -> Path:
             Budget(budget, models.prices)
     except (InputError, TypeError, AttributeError) as error:  # A TOML file may hold a value of any type.
         raise InputError(f"In {cell.name}: {error}") from error
-    return find_folder(planned, options, out / cell.name)[0]
+    return planned, options
 
 
 def _left_by(others: list[Path], budget: Budget) -> str:

@@ -315,6 +315,13 @@ def test_two_files_of_one_name_are_two_runs(suite, endpoint):
         assert len(list(Path("out").glob("*/run.sqlite"))) == len(endpoint.requests) == 2
 
 
+def test_entries_that_could_go_on_in_one_folder_each_keep_their_own(suite, endpoint):
+    models = '["small", {model = "small", task_timeout = 60}]'
+    for _ in range(2):
+        assert suite(text=f'envs = ["ReflexionHotpotCoT-v0"]\ndata = "mine.json"\ntrials = 1\nmodels = {models}') == 0
+        assert len(list(Path("out").glob("*/run.sqlite"))) == 2 and len(endpoint.requests) == 1
+
+
 def test_an_entry_adds_to_the_arguments_at_the_top():
     top = 'envs = ["ReflexionMBPP-v0"]\nmodel_args = {max_tokens = 9, top_p = 1}\n'
     Path("suite.toml").write_text(top + 'models = [{model = "small", model_args = {top_p = 0.5}}]')

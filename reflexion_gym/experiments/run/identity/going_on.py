@@ -3,7 +3,7 @@
 import itertools
 import json
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,16 +26,19 @@ def stored_runs(folders: Iterable[Path]) -> Iterator[Store]:
                 yield store
 
 
-def find_folder(planned: Planned, options: Options, stem: Path | None = None) -> tuple[Path, list[Path]]:
+def find_folder(
+    planned: Planned, options: Options, stem: Path | None = None, taken: Container[Path] = ()
+) -> tuple[Path, list[Path]]:
     """That of the same run, or else a new one. And the others whose path begins with `stem`, which it may reuse."""
-    others, found, stem = [], None, stem or same_run.default_stem(planned.plan.settings)
-    for store in stored_runs(same_run.folders_like(stem)):
-        if found is None and _can_go_on(planned, store, options):
+    settings = planned.plan.settings
+    others, found, stem = [], None, stem or same_run.default_stem(settings)
+    for store in stored_runs(same_run.folders_like(stem, settings)):
+        if found is None and store.folder not in taken and _can_go_on(planned, store, options):
             found = store.folder
         else:
             others.append(store.folder)
-    names = (same_run.folder_name(stem, planned.plan.settings, number) for number in itertools.count(1))
-    return found or next(each for each in names if each not in others and not _holds_work(each)), others
+    names = (same_run.folder_name(stem, settings, number) for number in itertools.count(1))
+    return found or next(itertools.filterfalse(_holds_work, names)), others
 
 
 def _holds_work(folder: Path) -> bool:
@@ -70,7 +73,7 @@ def begun(planned: Planned, reused: Iterable[Path]) -> Plan:
         stored = store.settings()
         plan = replace(plan, settings=replace(plan.settings, code=with_varying(plan.settings.code, stored.code)))
         found = same_run.differences(planned, store, folder_is_given=True, probing=False)
-        if found.code or not all(each.startswith("streams ") for each in found.settings):
+        if found.code or found.settings.keys() - {"streams"}:
             continue
         if same_run.is_scored_otherwise(planned, store):
             plan = _with_its_arms(plan, stored)
@@ -156,7 +159,7 @@ def _changed_since_summary(folder: Path, settings: Settings) -> list[str]:
 def _refusal(folder: Path, found: Changes, options: Options) -> InputError:
     reuse = f"To play the new one, and pay only for requests that differ, {_how_to_reuse(folder, options)}"
     if found.settings:
-        return InputError(f"{folder} holds a run with other settings: {'; '.join(found.settings)}. {reuse}")
+        return InputError(f"{folder} holds a run with other settings: {'; '.join(found.settings.values())}. {reuse}")
     changes = " and the ".join(f"{part} ({what})" if what else part for part, what in sorted(found.code.items()))
     return InputError(
         f"{folder} holds trials from before a change to the {changes}. If that cannot affect them, add "

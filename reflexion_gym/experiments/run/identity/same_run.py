@@ -40,7 +40,7 @@ class Planned:
 
 @dataclass(frozen=True)
 class Changes:
-    settings: list[str]
+    settings: dict[str, str]
     code: dict[str, str]
     """By part or module."""
 
@@ -64,7 +64,7 @@ def differences(planned: Planned, store: Store, *, folder_is_given: bool, probin
     return Changes(settings, code)
 
 
-def _of_settings(planned: Planned, store: Store, stored: Settings, folder_is_given: bool) -> list[str]:
+def _of_settings(planned: Planned, store: Store, stored: Settings, folder_is_given: bool) -> dict[str, str]:
     settings, hashes, played = planned.plan.settings, planned.task_hashes, store.task_hashes(played=True)
     shared = [task for task in hashes if task in played]
     names = set(_FIXED)
@@ -79,14 +79,14 @@ def _of_settings(planned: Planned, store: Store, stored: Settings, folder_is_giv
     if settings.recall is not None and has_recalled(store, stored):
         names.add("recall")
     pairs = ((name, getattr(stored, name), as_stored(getattr(settings, name))) for name in sorted(names))
-    found = [_difference(name, old, new) for name, old, new in pairs if old != new]
+    found = {name: _difference(name, old, new) for name, old, new in pairs if old != new}
     for arm in settings.playbooks.keys() & stored.playbooks.keys():
         if any(stored.playbooks[arm].get(name) != settings.playbooks[arm].get(name) for name in ("text", "files")):
-            found.append(f"the playbook of the arm {arm} is another")
+            found[f"playbook {arm}"] = f"the playbook of the arm {arm} is another"
     if changed := [task for task in shared if played[task] != hashes[task]]:
-        found.append(f"the data of {len(changed)} of its tasks has changed, such as {changed[0]}")
+        found["data"] = f"the data of {len(changed)} of its tasks has changed, such as {changed[0]}"
     if not folder_is_given and not shared and not set(hashes) & set(stored.task_ids):
-        found.append("it has other tasks")
+        found["tasks"] = "it has other tasks"
     return found
 
 
@@ -117,14 +117,15 @@ def default_stem(settings: Settings) -> Path:
     return Path("runs", "".join(letter if letter.isalnum() else "-" for letter in settings.env))
 
 
-def folders_like(stem: Path) -> list[Path]:
-    """The latest first. A suite's may have six digits."""
+def folders_like(stem: Path, settings: Settings) -> list[Path]:
+    """Those named after `settings` come first, and then the latest. A suite's may have six digits."""
     name = re.compile(re.escape(stem.name) + r"-[0-9a-f]{6,8}(-\d+)?")
     found = [each for each in stem.parent.glob("*") if name.fullmatch(each.name)]
-    return sorted(found, key=lambda each: each.stat().st_mtime_ns, reverse=True)
+    own = folder_name(stem, settings).name
+    return sorted(found, key=lambda each: (each.name.startswith(own), each.stat().st_mtime_ns), reverse=True)
 
 
-def folder_name(stem: Path, settings: Settings, number: int) -> Path:
+def folder_name(stem: Path, settings: Settings, number: int = 1) -> Path:
     name = f"{stem.name}-{digest([getattr(settings, name) for name in (*_FIXED, 'data')])[:8]}"
     return stem.with_name(f"{name}-{number}" if number > 1 else name)
 
