@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 import shlex
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
@@ -37,13 +37,23 @@ class Option(NamedTuple):
     """The stored setting that it goes into, if a change to it makes another run."""
     flag: str
     """Empty if only Python has it."""
+    is_incidental: bool
+    """Whoever repeats a run gets the same result without it."""
 
 
 def _option(
-    default: Any, help: str, kind: Kind, metavar: str = "", *, setting: str | None = None, flag: str | None = None
+    default: Any,
+    help: str,
+    kind: Kind,
+    metavar: str = "",
+    *,
+    setting: str | None = None,
+    flag: str | None = None,
+    is_incidental: bool = False,
 ) -> Any:
     metavar = metavar or {"count": "N", "pairs": "K=V"}.get(kind, "")
-    return field(default=default, kw_only=True, metadata={"declared": (help, kind, metavar, setting), "flag": flag})
+    option = Option("", default, help, kind, metavar, setting, "", is_incidental)
+    return field(default=default, kw_only=True, metadata={"option": option, "flag": flag})
 
 
 def declared(options: Any) -> list[Option]:
@@ -53,8 +63,7 @@ def declared(options: Any) -> list[Option]:
         if each.metadata:
             flag = each.metadata["flag"]
             usual = "--" + each.name.replace("_", "-").replace("-args", "-arg")
-            help, kind, metavar, setting = each.metadata["declared"]
-            found.append(Option(each.name, each.default, help, kind, metavar, setting, usual if flag is None else flag))
+            found.append(each.metadata["option"]._replace(name=each.name, flag=usual if flag is None else flag))
     return found
 
 
@@ -135,21 +144,35 @@ class Options:
         setting="playbook_tokens",
     )
 
-    out: Path | None = _option(None, "The run folder. By default, one under `runs/`.", "text", "DIR")
+    out: Path | None = _option(
+        None, "The run folder. By default, one under `runs/`.", "text", "DIR", is_incidental=True
+    )
     budget: str | None = _option(
-        None, "The most that the run folder may spend in all, such as `5usd` or `2Mtokens`.", "text", "AMOUNT"
+        None,
+        "The most that the run folder may spend in all, such as `5usd` or `2Mtokens`.",
+        "text",
+        "AMOUNT",
+        is_incidental=True,
     )
     workers: int | None = _option(
-        None, "How many model calls go at once. By default 8 for a hosted model given by name, else 1.", "count"
+        None,
+        "How many model calls go at once. By default 8 for a hosted model given by name, else 1.",
+        "count",
+        is_incidental=True,
     )
     reuse: Path | Iterable[Path] = _option(
-        (), "Takes the replies of this run or suite, where it made the same request.", "list", "DIR"
+        (), "Takes the replies of this run or suite, where it made the same request.", "list", "DIR", is_incidental=True
     )
     allow_code_change: bool = _option(
-        False, "Goes on with a run although your code has changed. The result then says so.", "switch"
+        False,
+        "Goes on with a run although your code has changed. The result then says so.",
+        "switch",
+        is_incidental=True,
     )
-    ray: str | None = _option(None, "Plays on this Ray cluster, such as `auto`.", "text", "ADDRESS")
-    show_trials: bool = _option(False, "Prints each trial's lesson, answer and feedback as it ends.", "switch")
+    ray: str | None = _option(None, "Plays on this Ray cluster, such as `auto`.", "text", "ADDRESS", is_incidental=True)
+    show_trials: bool = _option(
+        False, "Prints each trial's lesson, answer and feedback as it ends.", "switch", is_incidental=True
+    )
     quiet: bool = _option(False, "Prints no progress and no result.", "switch", flag="")
 
     def __post_init__(self) -> None:
@@ -193,10 +216,12 @@ class CompareOptions(Options):
     recall_args: Mapping[str, Any] | None = _option(None, "An argument of that `SimilarityMemory`.", "pairs")
     grader: Model | str | None = _option(None, "A model that grades the answers by meaning.", "text", "MODEL")
     grader_price: GivenPrice | None = _option(None, "Its price.", "text", "IN,OUT")
-    dry_run: bool = _option(False, "Plays and keeps five tasks, and estimates the cost and time of all.", "switch")
+    dry_run: bool = _option(
+        False, "Plays and keeps five tasks, and estimates the cost and time of all.", "switch", is_incidental=True
+    )
     stop_when_decided: bool = _option(False, "Ends the run once its result is clear.", "switch")
     equal_budget: bool = _option(False, "Lets `retry` go on until it has spent what the dearest arm did.", "switch")
-    report: bool = _option(False, "Also writes `report.html` when the run ends.", "switch")
+    report: bool = _option(False, "Also writes `report.html` when the run ends.", "switch", is_incidental=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -245,11 +270,11 @@ def listed(given: Path | Iterable[Path]) -> list[Path]:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
-def command_line(options: Options, but: Container[str] = ()) -> str:
+def command_line(options: Options, *, with_incidentals: bool = True) -> str:
     """The command that gives these options, with no secret. Empty if one of them is an object."""
     words: list[object] = ["reflexion-gym", "learn" if isinstance(options, LearnOptions) else "compare"]
     words += [] if options.env is None else [options.env]
-    for option in (each for each in declared(options) if each.name not in but):
+    for option in (each for each in declared(options) if with_incidentals or not each.is_incidental):
         value = getattr(options, option.name)
         if (
             not option.flag

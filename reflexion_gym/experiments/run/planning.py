@@ -59,8 +59,6 @@ _NOT_SAMPLING = {
 }
 
 
-_NOT_REPEATED = ("out", "budget", "workers", "reuse", "allow_code_change", "ray", "show_trials", "report", "dry_run")
-"""Whoever repeats a run gets the same result without these."""
 _PACKAGES = ("reflexion-gym", "gymnasium", "openai", "numpy", "scipy")
 
 
@@ -148,7 +146,7 @@ def make_plan(
             grader=storable(model_name(models.of(GRADER))) if GRADER in models.given else None,
             sandboxes=sandboxes(env),
             code=fingerprint.at_first,
-            command=command_line(options, but=_NOT_REPEATED),
+            command=command_line(options, with_incidentals=False),
             task_timeout=options.task_timeout,
             versions=[
                 {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
