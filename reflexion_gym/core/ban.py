@@ -1,4 +1,7 @@
-"""The guard of `replay`, so that it cannot spend. It holds on one thread, and in the async code that this awaits."""
+"""The guard of `replay`, so that it cannot spend. It holds on one thread.
+
+In async code that the thread awaits, it stops our models and new connections, but not one that is open already.
+"""
 
 import functools
 import socket

@@ -118,12 +118,6 @@ def leave_if_blocked() -> None:
         _start_loop.cache_clear()
 
 
-def check_cancelled() -> None:
-    """Call it before spending, so that a caller who has gone pays no more."""
-    if (caller := _caller.get()) and caller.cancelled:
-        raise asyncio.CancelledError
-
-
 def wait_for(value: Awaitable[T]) -> T:
     """Awaits it on the caller's loop under `in_thread`, and else on one that we keep."""
     caller = _caller.get() or Caller()
@@ -133,7 +127,8 @@ def wait_for(value: Awaitable[T]) -> T:
         assert task
         caller.tasks.append(task)
         try:
-            check_cancelled()
+            if caller.cancelled:
+                raise asyncio.CancelledError
             return await value
         except SystemExit as error:  # It would stop the loop, and with it every other task.
             raise RuntimeError(f"Async code called sys.exit({error.code!r}).") from error

@@ -48,7 +48,7 @@ class Reflexion:
             object.__setattr__(self, "inject", check_inject(self.inject))
         if not (self.reflector is None or isinstance(self.reflector, str)):
             as_reflector(self.reflector)  # It raises unless that is a model or a function.
-        object.__setattr__(self, "_prompts", Prompts(self.prompts))
+        object.__setattr__(self, "_prompts", Prompts(self.prompts))  # So that a run's fingerprint has their texts.
 
     @property
     def own_model(self) -> bool | None:

@@ -51,9 +51,9 @@ class Notebook:
             self._memory.remember(attempt, self._lesson)
 
 
-def as_reflector(reflector: Model | str | Reflector, *, replan: bool = False) -> Reflector:
+def as_reflector(reflector: Model | str | Reflector) -> Reflector:
     if isinstance(reflector, Model) or not callable(reflector):
-        return LLMReflector(reflector, replan=replan)
+        return LLMReflector(reflector)
     return reflector
 
 

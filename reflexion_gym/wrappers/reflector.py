@@ -4,7 +4,6 @@ import logging
 from typing import Any
 
 from reflexion_gym.core.completion import Completion
-from reflexion_gym.core.declarations import is_recorded
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.prompts import PromptFolder, Prompts
 from reflexion_gym.core.records import UNJUDGED, Attempt
@@ -33,7 +32,6 @@ class LLMReflector:
         self, model: Model | str = DEFAULT_MODEL, *, replan: bool = False, prompts: PromptFolder = None, **sampling: Any
     ) -> None:
         self.model = as_model(model)
-        self.own_model = not is_recorded(self.model)
         self._prompts = Prompts(prompts)
         self.replan, self.sampling = replan, sampling
 

@@ -51,10 +51,6 @@ class Conversations:
     left_out: dict[str, list[str]]
     """The places of the rows, by the reason."""
 
-    @property
-    def content_hash(self) -> str:
-        return digest([(task_id, task.attempts) for task_id, task in self.tasks.items()])
-
     def summary(self, shown: Collection[str] | None = None) -> str:
         """How many rows were used. `shown` has the ids of the tasks that the learner got to, if not all."""
         usable = {task_id: task.attempts for task_id, task in self.tasks.items()}

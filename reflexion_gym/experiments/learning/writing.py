@@ -48,7 +48,7 @@ def _write(run: Run, playbook: Playbook, training: RecordedTraining) -> Path:
     if path.exists() and (held := path.read_bytes()) != text.encode():
         is_edited = held != written.get("file", "").encode()
         # With other tasks or trials a learner starts over, and may be stopped before it has got as far.
-        if is_edited or written["text"] not in training.versions:
+        if is_edited or written.get("text") not in training.versions:
             kind = "edited" if is_edited else "earlier"
             aside = path.with_name(f"playbook-{kind}-{digest(held.hex())[:6]}.toml")
             path.replace(aside)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, fields
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium as gym
@@ -77,7 +77,7 @@ class Parts:
     def is_built_in(self, arm: str) -> bool:
         return name_of(self.sources.arms[arm]) in loading.ARMS
 
-    @property
+    @cached_property
     def users_own(self) -> list[str]:
         """The parts that may change behind our back. A built-in one is wholly described by its name and arguments."""
         is_ours = {
