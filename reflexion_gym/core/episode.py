@@ -1,6 +1,5 @@
 """Plays and judges one episode. The wrapper, `compare` and `solve` all do that here."""
 
-import logging
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,24 +8,15 @@ from typing import Any, SupportsFloat
 
 from reflexion_gym.core import declarations
 from reflexion_gym.core.awaiting import resolve
-from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.declarations import ends_on_success, is_oracle, knows_the_truth, passing_score, submitted_answer
 from reflexion_gym.core.driver import Driver, Toolbox
-from reflexion_gym.core.errors import ContextOverflowError, InputError, ReflexionGymError
+from reflexion_gym.core.errors import ContextOverflowError, InputError
+from reflexion_gym.core.failing import CONTEXT_LIMIT, GAVE_UP, CutShort, as_action
 from reflexion_gym.core.grading import as_verdict
 from reflexion_gym.core.notes import Notes
-from reflexion_gym.core.outages import is_an_outage
 from reflexion_gym.core.protocols import Agent, Env, Evaluator
 from reflexion_gym.core.records import ROUNDING, UNJUDGED, Attempt, Reply, Verdict, is_solved
-from reflexion_gym.core.text import without_middle
 
-logger = logging.getLogger(__name__)
-
-CONTEXT_LIMIT, OUTPUT_LIMIT, FILTERED = "context limit", "output limit", "filtered"
-"""The classes of failure in which the model never got to answer."""
-UNREADABLE = "unreadable reply"
-GAVE_UP, ERROR = "gave up", "error"
-_LONGEST_ERROR = 2000
 SO_FAR = "\n\nYou have taken these steps so far:\n"
 
 Step = tuple[str, SupportsFloat, bool, bool, dict[str, Any]]
@@ -43,10 +33,6 @@ class Request:
     @property
     def is_plain(self) -> bool:
         return not self.notes and not self.prefix and self.max_steps is None
-
-
-class CutShort(Exception):
-    """The attempt fails here. The text is the reason, with its class in front of a colon."""
 
 
 def start_of(observation: object, info: Mapping[str, Any]) -> Attempt:
@@ -99,37 +85,6 @@ def solved(env: Env, attempt: Attempt) -> bool:
     if not knows_the_truth(env):
         return attempt.passed
     return is_solved(attempt.success, attempt.reward if attempt.finished else None)
-
-
-def is_the_agents_error(error: BaseException) -> bool:
-    """Of what an agent has raised. The rest is an outage of a model, or our own, which only passes through it."""
-    return not (isinstance(error, ReflexionGymError | CutShort) or is_an_outage(error))
-
-
-def as_feedback(error: BaseException) -> str:
-    """What the reflector reads of it."""
-    return without_middle(without_secrets(f"{type(error).__name__}: {error}"), _LONGEST_ERROR, " [...] ")
-
-
-def failing_on_errors(agent: Agent) -> Agent:
-    """If it raises, it has failed the attempt, and the reflector reads why."""
-
-    def guarded(observation: str, info: dict[str, Any]) -> Any:
-        try:
-            return resolve(agent(observation, info))
-        except Exception as error:
-            if not is_the_agents_error(error):
-                raise
-            raise _failure(error) from error
-
-    return Driver(guarded) if isinstance(agent, Driver) else guarded
-
-
-def _failure(error: Exception) -> CutShort:
-    reason = without_secrets(f"{ERROR}: {type(error).__name__}: {error}")[:_LONGEST_ERROR]
-    logger.warning("The agent stopped with an %s", reason)
-    logger.debug("Its traceback:", exc_info=error)
-    return CutShort(reason)
 
 
 _changing = threading.RLock()
@@ -263,7 +218,7 @@ class Episode:
     def _let_act(self, agent: Agent, max_steps: int | None, trial: int) -> None:
         observation, taken = self.opening, 0
         while not self.attempt.finished and taken != max_steps:
-            observation = self.step(_as_text(resolve(agent(observation, self._info(trial)))))[0]
+            observation = self.step(as_action(resolve(agent(observation, self._info(trial)))))[0]
             taken += 1
 
     def _let_drive(self, driver: Agent, max_steps: int | None, trial: int) -> None:
@@ -282,7 +237,7 @@ class Episode:
             if not self.attempt.finished:  # Or else the game was over before the framework stumbled.
                 raise
         if not self.attempt.finished and len(self.attempt.steps) != pause_at:
-            self._hand_in("" if said is None else _as_text(said))
+            self._hand_in("" if said is None else as_action(said))
         self._judge_if_due()
 
     def _hand_in(self, said: str) -> None:
@@ -306,9 +261,3 @@ def _success_in(info: Mapping[str, Any]) -> bool | None:
             f"The env's info['success'] must be a bool, not {success!r:.100}. A partial score goes in info['score']."
         )
     return None if success is None else bool(success)
-
-
-def _as_text(action: object) -> str:
-    if not isinstance(action, str):
-        raise _failure(TypeError(f"An agent must return a str, not {type(action).__name__}."))
-    return action

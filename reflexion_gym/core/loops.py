@@ -6,7 +6,6 @@ import contextvars
 import functools
 import os
 import threading
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -35,7 +34,6 @@ class Caller:
 
 _caller: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
 _starting = threading.Lock()
-_BEAT = 0.1
 _LOOP_THREAD = "reflexion-gym loop"
 
 
@@ -85,37 +83,9 @@ def is_on_shared_loop() -> bool:
     return threading.current_thread().name == _LOOP_THREAD
 
 
-class _Pulse:
-    """Adds up the time for which a loop was blocked."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop, self._last, self._total = loop, time.monotonic(), 0.0
-        loop.call_soon_threadsafe(self._beat, context=contextvars.Context())
-
-    @property
-    def blocked_now(self) -> float:
-        return gap if (gap := time.monotonic() - self._last) > 5 * _BEAT else 0.0
-
-    @property
-    def blocked(self) -> float:
-        return self._total + self.blocked_now
-
-    def _beat(self) -> None:
-        self._total, self._last = self.blocked, time.monotonic()
-        self._loop.call_later(_BEAT, self._beat)
-
-
-_pulse_of = functools.cache(_Pulse)
-
-
-def shared_pulse() -> _Pulse:
-    return _pulse_of(_own_loop())
-
-
-def leave_if_blocked() -> None:
+def leave_shared_loop() -> None:
     """Async code that never gives way has taken the shared loop with it, so later code gets a new one."""
-    if shared_pulse().blocked_now:
-        _start_loop.cache_clear()
+    _start_loop.cache_clear()
 
 
 def wait_for(value: Awaitable[T]) -> T:
@@ -136,7 +106,7 @@ def wait_for(value: Awaitable[T]) -> T:
             caller.tasks.remove(task)
             _discard(value)
 
-    loop = caller.loop or _own_loop()
+    loop = caller.loop or shared_loop()
     if asyncio._get_running_loop() is loop:
         _discard(value)
         raise InputError("A blocking call inside async code cannot wait for more async code. Use `await asolve(...)`.")
@@ -159,7 +129,7 @@ def held_open(manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
             opened.set_result(value)
             await asyncio.wrap_future(leave)
 
-    holding = asyncio.run_coroutine_threadsafe(hold(), callers_loop() or _own_loop())
+    holding = asyncio.run_coroutine_threadsafe(hold(), callers_loop() or shared_loop())
     try:
         either: list[concurrent.futures.Future[Any]] = [opened, holding]
         concurrent.futures.wait(either, return_when=concurrent.futures.FIRST_COMPLETED)
@@ -175,7 +145,7 @@ def _discard(value: object) -> None:
         value.close()  # Or Python warns that it was never awaited.
 
 
-def _own_loop() -> asyncio.AbstractEventLoop:
+def shared_loop() -> asyncio.AbstractEventLoop:
     """One for the whole process, because an async client is bound to the loop that first used it."""
     with _starting:
         return contextvars.Context().run(_start_loop, os.getpid())

@@ -12,10 +12,11 @@ from reflexion_gym.core.terminal import show
 from reflexion_gym.experiments.analysis.costs import bill
 from reflexion_gym.experiments.analysis.results import read_results
 from reflexion_gym.experiments.analysis.summary import summarise, write_summary
+from reflexion_gym.experiments.learning.keeping import keep_lessons
 from reflexion_gym.experiments.options import CompareOptions, taking
 from reflexion_gym.experiments.report.printout import printout
 from reflexion_gym.experiments.run import grading, loading, schedules
-from reflexion_gym.experiments.run.advice import Advice, keep_lessons
+from reflexion_gym.experiments.run.advice import Advice
 from reflexion_gym.experiments.run.calls.models import Models, load_models
 from reflexion_gym.experiments.run.estimate import describe, estimate
 from reflexion_gym.experiments.run.identity.same_run import Planned

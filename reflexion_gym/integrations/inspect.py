@@ -14,9 +14,10 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from reflexion_gym.core.awaiting import resolve
 from reflexion_gym.core.declarations import end_attempt, is_judged, knows_the_truth
-from reflexion_gym.core.episode import Episode, Request, failing_on_errors
+from reflexion_gym.core.episode import Episode, Request
 from reflexion_gym.core.episode import solved as is_solved
 from reflexion_gym.core.errors import InputError, check_count
+from reflexion_gym.core.failing import failing_on_errors
 from reflexion_gym.core.protocols import Env, Model
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.experiments.options import EnvSource, Options

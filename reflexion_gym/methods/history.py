@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reflexion_gym.core.episode import CONTEXT_LIMIT
+from reflexion_gym.core.failing import CONTEXT_LIMIT
 from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.text import without_middle

@@ -10,17 +10,16 @@ import gymnasium as gym
 
 from reflexion_gym.core.declarations import end_attempt
 from reflexion_gym.core.episode import (
-    GAVE_UP,
     Episode,
     Request,
     Step,
     check_evaluator,
     check_same_task,
     check_scorable,
-    failing_on_errors,
     start_of,
 )
 from reflexion_gym.core.errors import InputError, check_count
+from reflexion_gym.core.failing import GAVE_UP, failing_on_errors
 from reflexion_gym.core.notes import Notes, check_inject
 from reflexion_gym.core.protocols import Agent, Evaluator, Memory, Model, Reflector
 from reflexion_gym.core.records import Attempt

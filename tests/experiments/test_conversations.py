@@ -13,7 +13,7 @@ from reflexion_gym.cli import main
 from reflexion_gym.core.chat import turns_in
 from reflexion_gym.core.playbook import gist
 from reflexion_gym.experiments.learning.conversations import read_conversations
-from reflexion_gym.experiments.store.records import digest
+from reflexion_gym.experiments.store.encoding import digest
 
 ASK, RULES, ARGUMENTS, FOUND, SAID = "Where is my order?", "Be brief.", {"order": 7}, "In Köln", "It is lost."
 CALL = {"id": "1", "type": "function", "function": {"name": "track", "arguments": json.dumps(ARGUMENTS)}}

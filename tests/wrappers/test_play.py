@@ -13,7 +13,8 @@ import pytest
 
 from reflexion_gym import InputError, ModelError, ReflexionWrapper, Reply, StuckHeuristic, TaskEnv
 from reflexion_gym.core.driver import OVER, Driver
-from reflexion_gym.core.episode import CutShort, Episode, Request, start_of
+from reflexion_gym.core.episode import Episode, Request, start_of
+from reflexion_gym.core.failing import CutShort
 from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.spaces import UnicodeText
 from tests.setups import Shop

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from reflexion_gym.core.episode import CONTEXT_LIMIT, FILTERED, OUTPUT_LIMIT, UNREADABLE
+from reflexion_gym.core.failing import CONTEXT_LIMIT, FILTERED, OUTPUT_LIMIT, UNREADABLE
 from reflexion_gym.core.text import counted
 from reflexion_gym.experiments.analysis.costs import arm_cost, cost_unit
 from reflexion_gym.experiments.analysis.differences import Difference, Pair

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from reflexion_gym.core.episode import CONTEXT_LIMIT
+from reflexion_gym.core.failing import CONTEXT_LIMIT
 from reflexion_gym.core.scoring import normalised
 from reflexion_gym.experiments.store.records import FIRST, ArmResult, Trial
 from reflexion_gym.parsing.actions import deeds_of, tool_calls_in

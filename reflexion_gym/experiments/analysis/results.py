@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from reflexion_gym.core.episode import ERROR
+from reflexion_gym.core.failing import ERROR
 from reflexion_gym.core.records import score_of
 from reflexion_gym.experiments.analysis.borrowing import Borrowing
 from reflexion_gym.experiments.analysis.conduct import Conduct

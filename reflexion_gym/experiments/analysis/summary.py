@@ -17,7 +17,7 @@ from reflexion_gym.experiments.analysis.pairs import controls, shows_notes
 from reflexion_gym.experiments.analysis.results import Results
 from reflexion_gym.experiments.analysis.scale import Scale, scale_of
 from reflexion_gym.experiments.analysis.verdict import verdict
-from reflexion_gym.experiments.store.records import digest
+from reflexion_gym.experiments.store.encoding import digest
 
 FORMAT = 2
 # By whether the evaluator passed the final attempt, and whether that was right.

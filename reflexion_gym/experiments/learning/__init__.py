@@ -1,1 +1,1 @@
-"""Runs a learner on the same store, budget and workers as a comparison."""
+"""Carries lessons out of a run: a learner's playbook, on the same store, budget and workers, or a memory."""

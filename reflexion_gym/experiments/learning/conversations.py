@@ -18,7 +18,7 @@ from reflexion_gym.core.text import counted
 from reflexion_gym.envs.data.readers import read_records
 from reflexion_gym.envs.data.rows import Row
 from reflexion_gym.envs.data.spreadsheets import is_table, read_table
-from reflexion_gym.experiments.store.records import digest
+from reflexion_gym.experiments.store.encoding import digest
 from reflexion_gym.memory.redaction import redacted, secrets_in
 
 _MESSAGES = ("messages", "conversation", "conversations", "contents", "input", "prompt")

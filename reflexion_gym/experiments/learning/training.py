@@ -17,7 +17,8 @@ from reflexion_gym.experiments.run.calls.ledger import Payer
 from reflexion_gym.experiments.run.calls.log import CallLog
 from reflexion_gym.experiments.run.plan import Assignment, Plan
 from reflexion_gym.experiments.run.tasks import read_task
-from reflexion_gym.experiments.store.records import Job, digest
+from reflexion_gym.experiments.store.encoding import digest
+from reflexion_gym.experiments.store.records import Job
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.learning import LEARNERS, Experience, Learner
 

@@ -14,7 +14,8 @@ from reflexion_gym.experiments.analysis.costs import bill
 from reflexion_gym.experiments.learning import earlier
 from reflexion_gym.experiments.learning.training import LEARNER, RecordedTraining, learner_job
 from reflexion_gym.experiments.run.opening import Run
-from reflexion_gym.experiments.store.records import Job, Kept, digest
+from reflexion_gym.experiments.store.encoding import digest
+from reflexion_gym.experiments.store.records import Job, Kept
 from reflexion_gym.experiments.store.settings import ArmSettings
 
 

@@ -1,4 +1,4 @@
-"""Lessons that outlive their task. An arm may be shown a playbook or recall from a memory, and a run may fill one."""
+"""Lessons that outlive their task. An arm may be shown a playbook, or recall from a memory."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,13 +12,12 @@ from reflexion_gym.core.declarations import right_answers
 from reflexion_gym.core.errors import InputError, unknown
 from reflexion_gym.core.playbook import Playbook, as_playbook, gist
 from reflexion_gym.core.protocols import Env
-from reflexion_gym.core.records import Attempt
 from reflexion_gym.experiments.options import CompareOptions
 from reflexion_gym.experiments.run.parts import name_of, named_arms
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.tasks import SEEDED, read_task
-from reflexion_gym.experiments.store.records import Job, Trial, digest
-from reflexion_gym.experiments.store.settings import storable
+from reflexion_gym.experiments.store.encoding import digest, storable
+from reflexion_gym.experiments.store.records import Job
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.memory.database import locate
 from reflexion_gym.memory.lessons import Lessons
@@ -143,28 +142,6 @@ def marks_of(env: Env, task_id: str, text: str) -> set[str]:
     """By which a task is known again: its text, and its bare question, which is the same under any context."""
     key = right_answers(env, task_id)
     return {digest(gist(each))[:16] for each in [text, *([key.question] if key else [])]}
-
-
-def keep_lessons(store: Store, plan: Plan, memory: Lessons) -> None:
-    """`--learn`: adds each lesson of the run, with the verdict on the trial that read it first."""
-    # An online arm's trial shows lessons from other tasks, which are not this task's to file.
-    arms = {name: arm for name, arm in plan.settings.arms.items() if arm.writes_lessons and not arm.online}
-    with plan.parts.make_env() as env:
-        for job in plan.settings.jobs:
-            history = store.history(job)
-            for name, arm in arms.items():
-                if any(trial.lesson for trial in history.of(name)):
-                    _keep(history.of(name), read_task(env, job), memory, judged=arm.judged)
-
-
-def _keep(trials: Iterable[Trial], start: Attempt, memory: Lessons, *, judged: bool) -> None:
-    """Each lesson with the attempt that it was written on, whose secrets and findings the memory must hide."""
-    before = start
-    for trial in trials:
-        if trial.lesson:
-            memory.add(before, trial.lesson, trial.verdict.passed if judged and trial.finished else None)
-        if trial.finished:
-            before = replace(trial.as_attempt(start), reflections=())
 
 
 def _by_name(given: Any) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from reflexion_gym.core.budget import read_budget
 from reflexion_gym.core.completion import Completion
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.experiments.analysis.prices import Price, dollars, tokens
-from reflexion_gym.experiments.store.records import Call, Usage, plain
+from reflexion_gym.experiments.store.encoding import plain
+from reflexion_gym.experiments.store.records import Call, Usage
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.models.endpoint.forwarding import TOKEN_LIMITS
 

@@ -2,8 +2,8 @@
 
 import threading
 
-from reflexion_gym.core.episode import ERROR
 from reflexion_gym.core.errors import InputError
+from reflexion_gym.core.failing import ERROR
 from reflexion_gym.experiments.run.calls.ledger import StoreLedger
 from reflexion_gym.experiments.store.records import Job, Record, Trial
 from reflexion_gym.experiments.store.settings import Settings

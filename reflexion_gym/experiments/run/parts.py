@@ -18,7 +18,8 @@ from reflexion_gym.envs import ENTRY_POINTS
 from reflexion_gym.evaluators import EVALUATORS
 from reflexion_gym.experiments.options import Arms, EnvSource, Options
 from reflexion_gym.experiments.run import loading
-from reflexion_gym.experiments.store.records import FIRST, plain
+from reflexion_gym.experiments.store.encoding import plain
+from reflexion_gym.experiments.store.records import FIRST
 from reflexion_gym.methods import Method
 from reflexion_gym.methods.online import Online
 from reflexion_gym.wrappers import ReflexionWrapper

@@ -41,8 +41,9 @@ from reflexion_gym.experiments.run.loading import evaluator_takes
 from reflexion_gym.experiments.run.parts import Parts, name_of
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.tasks import choose_tasks
-from reflexion_gym.experiments.store.records import FINAL_JUDGE, GRADER, digest
-from reflexion_gym.experiments.store.settings import ArmSettings, Settings, storable
+from reflexion_gym.experiments.store.encoding import digest, storable
+from reflexion_gym.experiments.store.records import FINAL_JUDGE, GRADER
+from reflexion_gym.experiments.store.settings import ArmSettings, Settings
 from reflexion_gym.methods import Method
 from reflexion_gym.methods.online import Online
 from reflexion_gym.models import OpenAIModel

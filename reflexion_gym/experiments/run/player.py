@@ -19,18 +19,8 @@ from reflexion_gym.experiments.run.calls.ledger import Ledger
 from reflexion_gym.experiments.run.calls.log import CallLog
 from reflexion_gym.experiments.run.identity import code
 from reflexion_gym.experiments.run.plan import Plan
-from reflexion_gym.experiments.store.records import (
-    FIRST,
-    ArmResult,
-    History,
-    Job,
-    Kept,
-    Round,
-    Trial,
-    Usage,
-    stored_text,
-    unseen,
-)
+from reflexion_gym.experiments.store.encoding import stored_text
+from reflexion_gym.experiments.store.records import FIRST, ArmResult, History, Job, Kept, Round, Trial, Usage, unseen
 from reflexion_gym.methods import TaskContext
 
 T = TypeVar("T")

@@ -9,12 +9,12 @@ from typing import Any, NoReturn
 from reflexion_gym.agents import AGENTS
 from reflexion_gym.core import ban
 from reflexion_gym.core.declarations import is_replayable
-from reflexion_gym.core.episode import ERROR, CutShort, Request
+from reflexion_gym.core.episode import Request
 from reflexion_gym.core.errors import InputError, ReflexionGymError
+from reflexion_gym.core.failing import ERROR, TIMEOUT, CutShort
 from reflexion_gym.core.loops import outside_loop
 from reflexion_gym.core.protocols import Agent
 from reflexion_gym.experiments.run import loading
-from reflexion_gym.experiments.run.attempt.actor import TIMEOUT
 from reflexion_gym.experiments.run.calls.ledger import Crash
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.tasks import task_hash

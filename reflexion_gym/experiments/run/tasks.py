@@ -13,7 +13,8 @@ from reflexion_gym.core.errors import InputError
 from reflexion_gym.core.protocols import Env
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.envs.base import TextEnv
-from reflexion_gym.experiments.store.records import Job, digest, plain
+from reflexion_gym.experiments.store.encoding import digest, plain
+from reflexion_gym.experiments.store.records import Job
 
 SEEDED = "seed/"
 _TEMPORARY = re.compile(r"(?<=[/\\])tmp[a-z0-9_]{8}(?![a-z0-9_])")

@@ -10,7 +10,8 @@ import sqlite3
 from typing import Any
 
 from reflexion_gym.core.playbook import PLAYBOOK_TOKENS
-from reflexion_gym.experiments.store.records import FIRST, ArmResult, History, Round, Trial, digest
+from reflexion_gym.experiments.store.encoding import digest
+from reflexion_gym.experiments.store.records import FIRST, ArmResult, History, Round, Trial
 from reflexion_gym.experiments.store.settings import SOURCE, VARIES
 
 TABLES_OF_FORMAT_2 = (

@@ -1,15 +1,11 @@
 """What a run records of each task: its model calls, its trials, and what each arm made of them."""
 
-import functools
-import hashlib
-import json
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from reflexion_gym.core.completion import Completion, Message
-from reflexion_gym.core.credentials import hidden_json
 from reflexion_gym.core.episode import Request
 from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.protocols import Model
@@ -295,32 +291,3 @@ def _usage(rows: Iterable[Any]) -> tuple[Usage, ...]:
 def _request(notes: dict[str, Any], prefix: list[str], max_steps: int | None) -> Request:
     lists = {name: tuple(notes[name]) for name in ("inject", "reflections")}
     return Request(Notes(**{**notes, **lists}), tuple(prefix), max_steps)
-
-
-def plain(value: object) -> object:
-    """For `json.dumps(default=...)`: a form of `value` that is the same in every process."""
-    if is_dataclass(value):
-        return {each.name: getattr(value, each.name) for each in fields(value)}
-    if isinstance(value, set | frozenset):
-        return sorted(map(str, value))
-    if isinstance(value, functools.partial):
-        return plain(value.func)
-    if callable(value):
-        named = value if hasattr(value, "__qualname__") else type(value)
-        return f"{named.__module__}:{named.__qualname__}"
-    text = str(value)
-    return type(value).__name__ if " at 0x" in text else text
-
-
-def stored_text(value: object) -> str:
-    """As JSON. Whatever is stored passes through here, and so loses the environment's secrets."""
-    return hidden_json(json.dumps(value, default=plain))
-
-
-def as_stored(value: object) -> Any:
-    """As it would be read back from the store."""
-    return json.loads(stored_text(value))
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, default=plain).encode()).hexdigest()[:32]

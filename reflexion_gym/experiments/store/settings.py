@@ -1,12 +1,10 @@
 """A run's settings, as they are stored."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from reflexion_gym.core.credentials import without_secrets
-from reflexion_gym.experiments.store.records import Job, plain
+from reflexion_gym.experiments.store.records import Job
 
 FORMAT = 3
 """Of the run folder."""
@@ -136,7 +134,3 @@ class Settings:
     def from_json(cls, values: Mapping[str, Any]) -> "Settings":
         known = {each.name: values[each.name] for each in fields(cls) if each.name in values}
         return cls(**{**known, "arms": {name: ArmSettings(**arm) for name, arm in values["arms"].items()}})
-
-
-def storable(value: object) -> Any:
-    return without_secrets(json.loads(json.dumps(value, default=plain)))

@@ -18,6 +18,7 @@ from reflexion_gym.core.completion import Completion
 from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.errors import InputError, ReflexionGymError
 from reflexion_gym.experiments.store import migration, prompts
+from reflexion_gym.experiments.store.encoding import stored_text
 from reflexion_gym.experiments.store.records import (
     ArmResult,
     Call,
@@ -29,7 +30,6 @@ from reflexion_gym.experiments.store.records import (
     Record,
     Trial,
     Usage,
-    stored_text,
 )
 from reflexion_gym.experiments.store.reserve import Reserve
 from reflexion_gym.experiments.store.settings import FORMAT, Settings

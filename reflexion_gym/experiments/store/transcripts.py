@@ -4,7 +4,8 @@ import re
 
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.terminal import printable
-from reflexion_gym.experiments.store.records import FIRST, Job, Trial, digest
+from reflexion_gym.experiments.store.encoding import digest
+from reflexion_gym.experiments.store.records import FIRST, Job, Trial
 from reflexion_gym.experiments.store.store import Store
 
 

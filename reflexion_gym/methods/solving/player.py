@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import gymnasium as gym
 
 from reflexion_gym.core.awaiting import resolve
-from reflexion_gym.core.episode import CutShort, Episode, Request, as_feedback, judge
+from reflexion_gym.core.episode import Episode, Request, judge
 from reflexion_gym.core.errors import ContextOverflowError, InputError
+from reflexion_gym.core.failing import CutShort, as_feedback
 from reflexion_gym.core.protocols import Evaluator, Model
 from reflexion_gym.core.records import UNJUDGED, Attempt, Verdict, score_of
 from reflexion_gym.memory.redaction import well_formed

@@ -8,7 +8,7 @@ from reflexion_gym import InputError
 from reflexion_gym.envs.hotpot import splits
 from reflexion_gym.envs.hotpot.practice import practice_questions
 from reflexion_gym.envs.hotpot.questions import read_questions
-from reflexion_gym.experiments.store.records import digest
+from reflexion_gym.experiments.store.encoding import digest
 from tests.hub import Hub, parquet
 
 ROW = {"_id": "a", "question": "Q?", "answer": "1.50", "context": [["T", ["One.", " Two."]]]}

@@ -8,7 +8,7 @@ import pytest
 from reflexion_gym import InputError
 from reflexion_gym.envs.hotpot.questions import questions_of, read_questions
 from reflexion_gym.envs.questions.question import Question
-from reflexion_gym.experiments.store.records import digest
+from reflexion_gym.experiments.store.encoding import digest
 
 COT = "ReflexionHotpotCoT-v0"
 GASES = ["oxygen", "carbon dioxide", "neon"]

@@ -13,16 +13,22 @@ from reflexion_gym.core.clock import Clock
 from reflexion_gym.core.completion import Completion
 from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.driver import Driver
-from reflexion_gym.core.episode import ERROR, FILTERED, OUTPUT_LIMIT, CutShort, as_feedback, is_the_agents_error
 from reflexion_gym.core.errors import ContextOverflowError
+from reflexion_gym.core.failing import (
+    ERROR,
+    FILTERED,
+    OUTPUT_LIMIT,
+    TIMEOUT,
+    CutShort,
+    as_feedback,
+    is_the_agents_error,
+)
 from reflexion_gym.core.protocols import Agent
 from reflexion_gym.core.records import Reply
 from reflexion_gym.experiments.run.attempt.shared_loop import LoopShare
 from reflexion_gym.experiments.run.calls.ledger import Stopped
 from reflexion_gym.experiments.run.calls.log import CallLog, Ended
 from reflexion_gym.experiments.run.plan import Plan
-
-TIMEOUT = "timeout"
 
 
 class Actor:

@@ -11,20 +11,12 @@ from numbers import Real
 from reflexion_gym.core import declarations
 from reflexion_gym.core.clock import Clock, TimeUp, result_in_time, run_in_time
 from reflexion_gym.core.credentials import hide
-from reflexion_gym.core.episode import (
-    CONTEXT_LIMIT,
-    ERROR,
-    FILTERED,
-    OUTPUT_LIMIT,
-    UNREADABLE,
-    Episode,
-    Request,
-    solved,
-)
+from reflexion_gym.core.episode import Episode, Request, solved
+from reflexion_gym.core.failing import CONTEXT_LIMIT, ERROR, FILTERED, OUTPUT_LIMIT, TIMEOUT, UNREADABLE
 from reflexion_gym.core.protocols import Env
 from reflexion_gym.core.records import Attempt, score_of
 from reflexion_gym.core.terminal import say
-from reflexion_gym.experiments.run.attempt.actor import TIMEOUT, Actor
+from reflexion_gym.experiments.run.attempt.actor import Actor
 from reflexion_gym.experiments.run.attempt.evaluator import AttemptEvaluator
 from reflexion_gym.experiments.run.attempt.evidence import evidence
 from reflexion_gym.experiments.run.bench import Bench
@@ -32,7 +24,8 @@ from reflexion_gym.experiments.run.calls.handle import Handles
 from reflexion_gym.experiments.run.calls.log import CallLog
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.tasks import reset_again
-from reflexion_gym.experiments.store.records import FINAL_JUDGE, Trial, as_stored, unseen
+from reflexion_gym.experiments.store.encoding import as_stored
+from reflexion_gym.experiments.store.records import FINAL_JUDGE, Trial, unseen
 
 _LONGEST_CORRECTION = 4000
 _TO_CLEAN_UP, _TO_NOTICE = 10.0, 0.2

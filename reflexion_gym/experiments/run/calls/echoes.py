@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from reflexion_gym.core.completion import Completion
 from reflexion_gym.core.credentials import hidden_json, marks_for, replaced_in_json
-from reflexion_gym.experiments.store.records import Call, plain
+from reflexion_gym.experiments.store.encoding import plain
+from reflexion_gym.experiments.store.records import Call
 from reflexion_gym.models.endpoint.forwarding import Forwarded, written
 
 

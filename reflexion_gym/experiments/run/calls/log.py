@@ -14,16 +14,8 @@ from reflexion_gym.core.errors import ContextOverflowError, ModelError, Rejected
 from reflexion_gym.experiments.run.calls import echoes
 from reflexion_gym.experiments.run.calls.ledger import Payer
 from reflexion_gym.experiments.run.calls.traces import Trace
-from reflexion_gym.experiments.store.records import (
-    Call,
-    CallKey,
-    CallResult,
-    History,
-    Job,
-    Usage,
-    digest,
-    stored_text,
-)
+from reflexion_gym.experiments.store.encoding import digest, stored_text
+from reflexion_gym.experiments.store.records import Call, CallKey, CallResult, History, Job, Usage
 from reflexion_gym.models.endpoint.forwarding import OnEvent
 
 

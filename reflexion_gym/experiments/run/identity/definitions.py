@@ -39,7 +39,7 @@ from reflexion_gym.core.credentials import is_secret
 from reflexion_gym.core.prompts import Prompts
 from reflexion_gym.experiments.run.identity.code import is_ours, is_own_file
 from reflexion_gym.experiments.run.tasks import without_temporary_names
-from reflexion_gym.experiments.store.records import as_stored, digest
+from reflexion_gym.experiments.store.encoding import as_stored, digest
 
 _SCALARS = (str, bytes, Number, PurePath, Enum, date, timedelta, range, type(None))
 _LISTS = (list, tuple, set, frozenset, deque)

@@ -14,7 +14,8 @@ from reflexion_gym.experiments.run.calls.models import Models
 from reflexion_gym.experiments.run.identity import code
 from reflexion_gym.experiments.run.identity.definitions import hashes_of
 from reflexion_gym.experiments.run.parts import Parts, method_part
-from reflexion_gym.experiments.store.records import GRADER, ROLES, digest
+from reflexion_gym.experiments.store.encoding import digest
+from reflexion_gym.experiments.store.records import GRADER, ROLES
 from reflexion_gym.experiments.store.settings import SOURCE, VARIES
 
 Hashes = Mapping[str, str]

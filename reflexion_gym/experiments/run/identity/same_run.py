@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from reflexion_gym.core.failing import TIMEOUT
 from reflexion_gym.experiments.options import CompareOptions, LearnOptions, declared
 from reflexion_gym.experiments.run.identity.code import MODULE
 from reflexion_gym.experiments.run.identity.fingerprint import Fingerprint, changed_parts
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.probe import first_request_has_changed
-from reflexion_gym.experiments.store.records import as_stored, digest
+from reflexion_gym.experiments.store.encoding import as_stored, digest
 from reflexion_gym.experiments.store.settings import RULES, Settings
 from reflexion_gym.experiments.store.store import Store
 
@@ -94,7 +95,7 @@ def _timeout_made_no_difference(store: Store, stored: Settings, settings: Settin
     """No attempt has run out of time, and none would have. Before format 3, one that did was not stored."""
     old, new = stored.task_timeout, settings.task_timeout
     is_no_lower = new is None or (old is not None and new >= old) or (old is None and stored.began_in_format < 3)
-    return old == new or (is_no_lower and ("timeout",) not in store.trial_values("failure"))
+    return old == new or (is_no_lower and (TIMEOUT,) not in store.trial_values("failure"))
 
 
 def has_recalled(store: Store, stored: Settings) -> bool:

@@ -235,7 +235,7 @@ def test_compare_retries_on_the_evaluators_feedback(rustc, tmp_path, evaluator, 
 def test_content_and_cases_are_the_same_in_every_process(sandbox, monkeypatch):
     code = (
         "from reflexion_gym.envs.code.leetcode import env, reference\n"
-        "from reflexion_gym.experiments.store.records import digest\n"
+        "from reflexion_gym.experiments.store.encoding import digest\n"
         f"made = env.LeetcodeHardEnv(split='practice'); file = reference.reference(made.tasks.get({BADGE!r}).source)\n"
         f"print(digest([made.content({BADGE!r}), [case[:2] for case in file.cases()]]))"
     )
