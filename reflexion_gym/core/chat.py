@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 from reflexion_gym.core.errors import InputError
 
-Kind = Literal["system", "user", "assistant", "call", "result"]
+TurnKind = Literal["system", "user", "assistant", "call", "result"]
 
-_ROLES: dict[str, Kind] = {
+_ROLES: dict[str, TurnKind] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "customer"), "user"),
     **dict.fromkeys(("assistant", "ai", "gpt", "model", "bot", "agent"), "assistant"),
@@ -22,7 +22,7 @@ _LABELS = {"system": "System", "user": "User", "assistant": "Assistant", "call":
 
 
 class Turn(NamedTuple):
-    kind: Kind
+    kind: TurnKind
     text: str
 
     def __str__(self) -> str:
@@ -86,7 +86,7 @@ def _first(fields: Mapping[str, Any], *names: str) -> Any:
     return next((fields[name] for name in names if fields.get(name) is not None), None)
 
 
-def _parts(content: Any, kind: Kind) -> Iterator[Turn]:
+def _parts(content: Any, kind: TurnKind) -> Iterator[Turn]:
     if not isinstance(content, list | tuple):
         yield Turn(kind, _text(content))
         return

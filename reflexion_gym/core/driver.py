@@ -14,7 +14,7 @@ Tool = Callable[..., str]
 
 OVER = "The task is over."
 """It ends the result of the call that ends an attempt, and is all that a tool says afterwards."""
-PATIENCE = 30
+_WAIT_FOR_A_TURN = 30
 """The most seconds to wait for another thread's step, where that wait could have no end."""
 
 
@@ -74,7 +74,7 @@ class Toolbox:
     def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
         self._is_over = True
         # A step that is under way still has the env. It may be the very reason why the driver ran out of time.
-        if self._turn.acquire(timeout=PATIENCE if error else -1):
+        if self._turn.acquire(timeout=_WAIT_FOR_A_TURN if error else -1):
             self._turn.release()
         if self._fault:
             raise self._fault
@@ -92,7 +92,7 @@ class Toolbox:
     def _play(self, action: str) -> str:
         on_a_loop = "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None
         # The call whose turn it is may be waiting for this very loop.
-        if not self._turn.acquire(timeout=PATIENCE if on_a_loop else -1):
+        if not self._turn.acquire(timeout=_WAIT_FOR_A_TURN if on_a_loop else -1):
             raise TimeoutError("Another call has the env. In async code, use `await asyncio.to_thread(tool, ...)`.")
         try:
             if self._is_over:

@@ -35,7 +35,7 @@ class Watch(Meter):
     """A run's meter on one part, or on one recorded call. A call has one payer, so only the innermost hears of it."""
 
     spent: bool = False
-    is_recorded: bool = False
+    is_on_a_call: bool = False
     unanswered: list[Completion] = field(default_factory=list)
     """The counts and dollars of calls that were billed, and ended without a reply."""
 
@@ -80,7 +80,7 @@ def declare_call() -> None:
     if not any(isinstance(each, Watch) for each in meters()):
         # Nothing says whose thread this is. A cost that is unknown is better than one that is too low.
         running = list(_on_users_code)
-        for watch in () if any(each.is_recorded for each in running) else running:
+        for watch in () if any(each.is_on_a_call for each in running) else running:
             watch.begin()
 
 

@@ -19,19 +19,19 @@ P = ParamSpec("P")
 Given = TypeVar("Given")
 Result = TypeVar("Result")
 
-Path = str | os.PathLike[str]
+GivenPath = str | os.PathLike[str]
 GivenPrice = str | Sequence[float]
 EnvSource = str | Env | Callable[..., Env]
 Arms = str | Iterable[str | Method] | Mapping[str, str | Method]
-Playbooks = Playbook | Path | Iterable[Playbook | Path] | Mapping[str, Playbook | Path]
-Kind = Literal["text", "count", "number", "switch", "pairs", "list"]
+Playbooks = Playbook | GivenPath | Iterable[Playbook | GivenPath] | Mapping[str, Playbook | GivenPath]
+OptionKind = Literal["text", "count", "number", "switch", "pairs", "list"]
 
 
 class Option(NamedTuple):
     name: str
     default: Any
     help: str
-    kind: Kind
+    kind: OptionKind
     metavar: str
     setting: str | None
     """The stored setting that it goes into, if a change to it makes another run."""
@@ -44,7 +44,7 @@ class Option(NamedTuple):
 def _option(
     default: Any,
     help: str,
-    kind: Kind,
+    kind: OptionKind,
     metavar: str = "",
     *,
     setting: str | None = None,
@@ -134,7 +134,7 @@ class Options:
     evaluator_args: Mapping[str, Any] | None = _option(
         None, "An argument of the evaluator.", "pairs", setting="evaluator_args"
     )
-    prompts: Path | None = _option(
+    prompts: GivenPath | None = _option(
         None, "Files that replace the built-in prompts of the same names.", "text", "DIR", setting="prompts"
     )
     playbook_tokens: int = _option(
@@ -144,7 +144,7 @@ class Options:
         setting="playbook_tokens",
     )
 
-    out: Path | None = _option(
+    out: GivenPath | None = _option(
         None, "The run folder. By default, one under `runs/`.", "text", "DIR", is_incidental=True
     )
     budget: str | None = _option(
@@ -160,7 +160,7 @@ class Options:
         "count",
         is_incidental=True,
     )
-    reuse: Path | Iterable[Path] = _option(
+    reuse: GivenPath | Iterable[GivenPath] = _option(
         (), "Takes the replies of this run or suite, where it made the same request.", "list", "DIR", is_incidental=True
     )
     allow_code_change: bool = _option(
@@ -211,8 +211,8 @@ class CompareOptions(Options):
         None, "Adds an arm that reads this playbook, or this Markdown file.", "list", "[NAME=]PATH"
     )
     unseen_only: bool = _option(False, "Leaves out the tasks that a playbook was learned on.", "switch")
-    learn: Path | None = _option(None, "Adds the run's lessons to this memory when it ends.", "text", "DB")
-    recall: Path | None = _option(None, "Adds the arm `recall`, which reads this memory.", "text", "DB")
+    learn: GivenPath | None = _option(None, "Adds the run's lessons to this memory when it ends.", "text", "DB")
+    recall: GivenPath | None = _option(None, "Adds the arm `recall`, which reads this memory.", "text", "DB")
     recall_args: Mapping[str, Any] | None = _option(None, "An argument of that `SimilarityMemory`.", "pairs")
     grader: Model | str | None = _option(None, "A model that grades the answers by meaning.", "text", "MODEL")
     grader_price: GivenPrice | None = _option(None, "Its price.", "text", "IN,OUT")
@@ -237,7 +237,7 @@ class LearnOptions(Options):
     learner: str | Callable[..., Any] = _option(
         "expel", "`expel`, `ace`, `gepa`, `guide`, or `module:name` of yours.", "text", "NAME", setting="learner"
     )
-    from_runs: Path | Iterable[Path] = _option(
+    from_runs: GivenPath | Iterable[GivenPath] = _option(
         (),
         "Learns from this stored run or file of conversations, and plays nothing.",
         "list",
@@ -266,7 +266,7 @@ def taking(make: Callable[P, Given]) -> Callable[[Callable[[Given], Result]], Ca
     return decorate
 
 
-def listed(given: Path | Iterable[Path]) -> list[Path]:
+def listed(given: GivenPath | Iterable[GivenPath]) -> list[GivenPath]:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 

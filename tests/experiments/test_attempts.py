@@ -44,7 +44,7 @@ def run(tmp_path):
 
 def trials(folder, task="0"):
     with Store(folder / "run") as store:
-        return store.history(Job(task, 0)).trials
+        return store.journal(Job(task, 0)).trials
 
 
 def failures(summary, arm="retry"):

@@ -126,7 +126,7 @@ def test_a_retry_reads_its_lesson_and_its_diff_is_kept(run, tmp_path):
     arms = run(trials=2, arms="retry,reflexion")["arms"]
     assert (arms["retry"]["solved_by_trial"], arms["reflexion"]["solved_by_trial"]) == ([0, 0], [0, 2])
     with Store(tmp_path / "run") as store:
-        assert store.history(Job("task0", 0)).trials["reflexion", 2].diff.endswith("b/out.txt\n@@ -0,0 +1 @@\n+hello\n")
+        assert store.journal(Job("task0", 0)).trials["reflexion", 2].diff.endswith("b/out.txt\n@@ -0,0 +1 @@\n+hello\n")
 
 
 def test_a_silent_programs_own_bash_calls_reach_the_reflector(run, endpoint, tmp_path):

@@ -36,7 +36,7 @@ def run(out, model=reply, env=None, **options):
 
 def memories(folder, arm):
     with Store(folder) as store:
-        return [store.history(job).of(arm)[0].request.notes.playbook for job in store.settings().jobs]
+        return [store.journal(job).of(arm)[0].request.notes.playbook for job in store.settings().jobs]
 
 
 @pytest.mark.parametrize("judged", [False, True])

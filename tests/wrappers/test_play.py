@@ -149,7 +149,7 @@ def test_an_attempt_that_is_cut_short_waits_for_the_step_under_way():
 
 
 def test_a_step_that_hangs_is_left_behind_and_changes_nothing(monkeypatch):
-    monkeypatch.setattr("reflexion_gym.core.driver.PATIENCE", 0.01)
+    monkeypatch.setattr("reflexion_gym.core.driver._WAIT_FOR_A_TURN", 0.01)
     bare, inside, release, threads = Counter(), threading.Event(), threading.Event(), []
     step = bare.step
     bare.step = lambda action: (inside.set(), release.wait(), step(action))[-1]

@@ -10,7 +10,7 @@ from reflexion_gym.core.records import score_of
 from reflexion_gym.experiments.analysis.borrowing import Borrowing
 from reflexion_gym.experiments.analysis.conduct import Conduct
 from reflexion_gym.experiments.analysis.giveaways import Giveaways
-from reflexion_gym.experiments.store.records import FIRST, History, Job, Round, Trial, Usage, grader_arm
+from reflexion_gym.experiments.store.records import FIRST, Job, Journal, Round, Trial, Usage, grader_arm
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import Store
 
@@ -85,8 +85,8 @@ class Results:
 
 def arm_trials(store: Store, settings: Settings, job: Job) -> dict[str, list[Trial]]:
     """The attempts of each arm on `job`. The shared trial 1 is in each that began with it."""
-    history = store.history(job)
-    return {name: history.of(name) for name in settings.arms}
+    journal = store.journal(job)
+    return {name: journal.of(name) for name in settings.arms}
 
 
 def read_results(store: Store, tasks: int | None = None) -> Results:
@@ -95,13 +95,13 @@ def read_results(store: Store, tasks: int | None = None) -> Results:
     results = Results(settings, paid=store.usage(), conduct={arm: Conduct() for arm in settings.arms})
     grades = store.kept_by_task(grader_arm(settings.grader)) if settings.grader else {}
     borrowing = Borrowing(settings)
-    for job, history in _scored_jobs(store, results, tasks):
-        trials = {arm: _attempts(settings, history, arm) for arm in settings.arms}
+    for job, journal in _scored_jobs(store, results, tasks):
+        trials = {arm: _attempts(settings, journal, arm) for arm in settings.arms}
         graded = grades.get(job.task_id, {})
-        results.played[job] = {arm: _scores(settings, history, arm, trials[arm], graded) for arm in trials}
+        results.played[job] = {arm: _scores(settings, journal, arm, trials[arm], graded) for arm in trials}
         calls = [(call, reply) for _, call, reply in store.calls(job)] if borrowing.arms else []
         for arm in trials:
-            results.conduct[arm].add(history.results[arm], trials[arm], history.trials.get((FIRST, 1)))
+            results.conduct[arm].add(journal.results[arm], trials[arm], journal.trials.get((FIRST, 1)))
             results.giveaways.add(job.task_id, trials[arm], settings)
             borrowing.add(job, arm, trials[arm], calls)
         distinct = {(each.arm, each.number): each for attempts in trials.values() for each in attempts}.values()
@@ -117,7 +117,7 @@ def read_results(store: Store, tasks: int | None = None) -> Results:
     return results
 
 
-def _scored_jobs(store: Store, results: Results, tasks: int | None) -> Iterator[tuple[Job, History]]:
+def _scored_jobs(store: Store, results: Results, tasks: int | None) -> Iterator[tuple[Job, Journal]]:
     """Lists the other tasks in `results` as it goes."""
     settings, crashes = results.settings, store.errors()
     if settings.streams:
@@ -129,12 +129,12 @@ def _scored_jobs(store: Store, results: Results, tasks: int | None) -> Iterator[
     for order in orders:
         has_ended = False
         for jobs in order:
-            histories = [] if has_ended else [store.history(job) for job in jobs]
+            journals = [] if has_ended else [store.journal(job) for job in jobs]
             crash = next((crashes[job] for job in jobs if job in crashes), None)
-            is_finished = histories and all(_is_finished(settings, each) for each in histories)
+            is_finished = journals and all(_is_finished(settings, each) for each in journals)
             # Under an equal budget, a job that has all its results may have crashed in a further retry.
             if is_finished and not (crash and settings.equal_budget):
-                yield from zip(jobs, histories, strict=True)
+                yield from zip(jobs, journals, strict=True)
             elif crash:
                 results.errors[jobs[0].task_id] = crash
                 has_ended |= bool(settings.streams)
@@ -143,20 +143,20 @@ def _scored_jobs(store: Store, results: Results, tasks: int | None) -> Iterator[
     results.unfinished.extend(task_id for task_id in unfinished if task_id not in results.errors)
 
 
-def _is_finished(settings: Settings, history: History) -> bool:
-    return all(arm in history.results and history.results[arm].trials == settings.trials for arm in settings.arms)
+def _is_finished(settings: Settings, journal: Journal) -> bool:
+    return all(arm in journal.results and journal.results[arm].trials == settings.trials for arm in settings.arms)
 
 
-def _attempts(settings: Settings, history: History, arm: str) -> list[Trial]:
+def _attempts(settings: Settings, journal: Journal, arm: str) -> list[Trial]:
     """Without those that an equal budget added, if the run has since gone on without one."""
-    result = history.results[arm]
-    return history.of(arm)[: settings.trials if result.extra_trials and not settings.equal_budget else None]
+    result = journal.results[arm]
+    return journal.of(arm)[: settings.trials if result.extra_trials and not settings.equal_budget else None]
 
 
 def _scores(
-    settings: Settings, history: History, arm: str, trials: list[Trial], grades: Mapping[str, bool | None]
+    settings: Settings, journal: Journal, arm: str, trials: list[Trial], grades: Mapping[str, bool | None]
 ) -> list[Score]:
-    result = history.results[arm]
+    result = journal.results[arm]
     rounds, extra = list(result.rounds[: settings.trials]), result.rounds[settings.trials - 1 :]
     if settings.equal_budget and len(extra) > 1:  # The last trial stands for all that the equal budget added.
         rounds[-1] = Round(extra[-1].attempt, tuple(each for round_ in extra for each in round_.usage))

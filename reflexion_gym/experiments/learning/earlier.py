@@ -92,9 +92,9 @@ def _of_a_run(store: Store, sources: Sources) -> Iterator[tuple[str, TrainingTas
 
 
 def _judged_trials(store: Store, settings: Settings, task_id: str) -> list[Trial]:
-    histories = (store.history(Job(task_id, seed)) for seed in settings.seeds)
+    journals = (store.journal(Job(task_id, seed)) for seed in settings.seeds)
     arms = [name for name, arm in settings.arms.items() if arm.judged]
-    return [trial for history in histories for arm in arms for trial in history.of(arm) if trial.finished]
+    return [trial for journal in journals for arm in arms for trial in journal.of(arm) if trial.finished]
 
 
 def _telling(attempts: Iterable[Attempt]) -> tuple[Attempt, ...]:

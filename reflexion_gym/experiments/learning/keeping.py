@@ -17,10 +17,10 @@ def keep_lessons(store: Store, plan: Plan, memory: Lessons) -> None:
     arms = {name: arm for name, arm in plan.settings.arms.items() if arm.writes_lessons and not arm.online}
     with plan.parts.make_env() as env:
         for job in plan.settings.jobs:
-            history = store.history(job)
+            journal = store.journal(job)
             for name, arm in arms.items():
-                if any(trial.lesson for trial in history.of(name)):
-                    _keep(history.of(name), read_task(env, job), memory, judged=arm.judged)
+                if any(trial.lesson for trial in journal.of(name)):
+                    _keep(journal.of(name), read_task(env, job), memory, judged=arm.judged)
 
 
 def _keep(trials: Iterable[Trial], start: Attempt, memory: Lessons, *, judged: bool) -> None:

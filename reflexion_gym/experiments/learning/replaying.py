@@ -31,7 +31,7 @@ class _Stored:
 
     def play(self, assignment: Assignment, jobs: Sequence[Job]) -> None:
         for job in jobs:
-            if assignment.arm in self._rehearsal.store.history(job).results:
+            if assignment.arm in self._rehearsal.store.journal(job).results:
                 self._rehearsal.play(Work((job,), assignment=assignment))
             elif job not in self._crashed:
                 raise _EndOfRecord

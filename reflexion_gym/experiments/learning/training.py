@@ -81,7 +81,7 @@ class RecordedTraining:
         self.versions = {""}
         """The text of each playbook that it has had."""
         self.arms: list[str] = []
-        log = CallLog(backend.ledger, self._job, store.history(self._job, replies=True), LEARNER, 1)
+        log = CallLog(backend.ledger, self._job, store.journal(self._job, replies=True), LEARNER, 1)
         self._model = plan.model(Handles(settings, log), "reflector")
 
     def run(self, learner: Learner, progress: Callable[[], object] = lambda: None) -> None:
@@ -110,11 +110,11 @@ class RecordedTraining:
         self.arms.append(arm)
         jobs = [Job(task_id, self.seed) for task_id in tasks]
         self._backend.play(Assignment(arm, text, trials), jobs)
-        histories = {job.task_id: self._store.history(job) for job in jobs}
+        journals = {job.task_id: self._store.journal(job) for job in jobs}
         return [
-            Experience(task_id, tuple(each.as_attempt(tasks[task_id].start) for each in history.of(arm)))
-            for task_id, history in histories.items()
-            if arm in history.results
+            Experience(task_id, tuple(each.as_attempt(tasks[task_id].start) for each in journal.of(arm)))
+            for task_id, journal in journals.items()
+            if arm in journal.results
         ]
 
     def ask(self, prompt: str) -> str:

@@ -24,7 +24,7 @@ def conclude(run: Run, training: RecordedTraining, past: earlier.Earlier) -> tup
     store, settings = run.store, run.store.settings()
     arms = settings.arms | dict.fromkeys(training.arms, ArmSettings("reflexion"))
     store.change(arms=replace(settings, arms=arms).to_json()["arms"])
-    trials = (trial for job in settings.jobs for trial in store.history(job).trials.values())
+    trials = (trial for job in settings.jobs for trial in store.journal(job).trials.values())
     unseen = {each for trial in trials for each in trial.all_usage if each.input_tokens is None}
     spent = bill([*store.usage(), *unseen], settings.prices)
     cost = {unit: spent[unit] for unit in ("calls", "tokens", "dollars") if spent[unit] is not None}

@@ -15,7 +15,7 @@ from reflexion_gym.experiments.report import prompts, steps
 from reflexion_gym.experiments.report.lessons import LESSON, kind_of_note, written_for
 from reflexion_gym.experiments.report.outcomes import places_in_streams
 from reflexion_gym.experiments.report.plotting import colour
-from reflexion_gym.experiments.store.records import FIRST, History, Job, Trial
+from reflexion_gym.experiments.store.records import FIRST, Job, Journal, Trial
 from reflexion_gym.experiments.store.settings import Settings
 from reflexion_gym.experiments.store.store import Store
 
@@ -40,13 +40,13 @@ def browser_of(store: Store, results: Results) -> Browser:
     for start in range(0, len(jobs), CHUNK):
         tasks = []
         for job in jobs[start : start + CHUNK]:
-            history = store.history(job)
-            tasks.append(task := _task(store, settings, job, history, errors.get(job, "")))
+            journal = store.journal(job)
+            tasks.append(task := _task(store, settings, job, journal, errors.get(job, "")))
             texts.append(task["text"])
             abouts.append(" ".join(map(str, task["about"].values())))
-            rows.append(_row(results, job, history, task, failures))
+            rows.append(_row(results, job, journal, task, failures))
             if settings.streams:
-                rows[-1]["after"] = [_after(settings, history, arm, task["calls"]) for arm in settings.arms]
+                rows[-1]["after"] = [_after(settings, journal, arm, task["calls"]) for arm in settings.arms]
         chunks.append(_packed(tasks))
     index = {
         "arms": list(settings.arms),
@@ -73,16 +73,16 @@ def _packed(value: object) -> bytes:
 
 
 def _row(
-    results: Results, job: Job, history: History, task: Mapping[str, Any], failures: dict[str, int]
+    results: Results, job: Job, journal: Journal, task: Mapping[str, Any], failures: dict[str, int]
 ) -> dict[str, Any]:
     """A scored task has the very scores that the tables count, so that each count matches its list."""
     settings = results.settings
     if scores := results.played.get(job):
         failed = [[score.failure for score in scores[arm]] for arm in settings.arms]
-        tags, trouble = list(_tags(settings, scores, history)), ""
+        tags, trouble = list(_tags(settings, scores, journal)), ""
     else:
-        failed = [[each.failure for each in history.of(arm) if each.finished] for arm in settings.arms]
-        failed = [each if arm in history.results else [] for arm, each in zip(settings.arms, failed, strict=True)]
+        failed = [[each.failure for each in journal.of(arm) if each.finished] for arm in settings.arms]
+        failed = [each if arm in journal.results else [] for arm, each in zip(settings.arms, failed, strict=True)]
         tags, trouble = [[] for _ in settings.arms], "error" if task["error"] else "unfinished"
     return {
         "id": job.task_id,
@@ -93,9 +93,9 @@ def _row(
     }
 
 
-def _after(settings: Settings, history: History, arm: str, calls: Mapping[str, object]) -> str | None:
+def _after(settings: Settings, journal: Journal, arm: str, calls: Mapping[str, object]) -> str | None:
     """The key of the calls that an online arm made once it had answered, which is when it writes to its memory."""
-    key = f"{arm}/{len(history.of(arm)) + 1}"
+    key = f"{arm}/{len(journal.of(arm)) + 1}"
     return key if settings.arms[arm].online and key in calls else None
 
 
@@ -109,11 +109,11 @@ def _titles(texts: Sequence[str]) -> Iterator[str]:
         yield title if len(title) <= _TITLE else f"{title[:40]} … {title[43 - _TITLE :]}"
 
 
-def _tags(settings: Settings, scores: Mapping[str, Sequence[Score]], history: History) -> Iterator[list[str]]:
+def _tags(settings: Settings, scores: Mapping[str, Sequence[Score]], journal: Journal) -> Iterator[list[str]]:
     """For each arm. A task is never under both `fixed` and `lucky`."""
     fixers = {arm for arm, rounds in scores.items() if rounds[-1].solved and not rounds[0].solved}
     taught = {
-        arm for arm in fixers if kind_of_note(settings, arm) == LESSON and any(each.lesson for each in history.of(arm))
+        arm for arm in fixers if kind_of_note(settings, arm) == LESSON and any(each.lesson for each in journal.of(arm))
     }
     for arm in settings.arms:
         last, tags = scores[arm][-1], []
@@ -130,15 +130,15 @@ def _tags(settings: Settings, scores: Mapping[str, Sequence[Score]], history: Hi
         yield tags
 
 
-def _task(store: Store, settings: Settings, job: Job, history: History, error: str) -> dict[str, Any]:
-    first = history.trials.get((FIRST, 1))
-    any_trial = first or next(iter(history.trials.values()), None)
+def _task(store: Store, settings: Settings, job: Job, journal: Journal, error: str) -> dict[str, Any]:
+    first = journal.trials.get((FIRST, 1))
+    any_trial = first or next(iter(journal.trials.values()), None)
     return {
         "text": first.observation if first else any_trial.observation.rpartition(END_OF_NOTES)[2] if any_trial else "",
         "about": any_trial.about if any_trial else {},
         "error": error,
         "first": first and _shown(settings, first, 1, None),
-        "arms": [_arm(settings, history.of(arm)) for arm in settings.arms],
+        "arms": [_arm(settings, journal.of(arm)) for arm in settings.arms],
         "calls": prompts.by_trial((call, reply) for _, call, reply in store.calls(job)),
     }
 

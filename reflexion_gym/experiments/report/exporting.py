@@ -123,8 +123,8 @@ def _calls(store: Store) -> Rows:
 
     @functools.lru_cache(maxsize=1)
     def sharing(job: Job) -> list[str]:
-        history = store.history(job)
-        return [arm for arm in arms if history.shares_first(arm)]
+        journal = store.journal(job)
+        return [arm for arm in arms if journal.shares_first(arm)]
 
     for job, call, completion in store.calls():
         yield {

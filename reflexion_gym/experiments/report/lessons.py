@@ -42,10 +42,10 @@ def lessons_of(store: Store) -> Iterator[ReadLesson]:
     arms = [arm for arm in settings.arms if kind_of_note(settings, arm) == LESSON]
     carried: dict[tuple[str, int, str, str], ReadLesson] = {}
     for job in settings.jobs:
-        history = store.history(job)
+        journal = store.journal(job)
         for arm in arms:
             written: list[ReadLesson] = []
-            for trial in history.of(arm):
+            for trial in journal.of(arm):
                 if text := written_for(settings, trial):
                     written.append(ReadLesson(arm, job.seed, "reflection", text, job.task_id, trial.number - 1))
                 own = {each.text: each for each in written}

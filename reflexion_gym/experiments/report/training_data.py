@@ -68,7 +68,7 @@ def _solved_tasks(store: Store) -> Iterator[tuple[str, _Played, list[_Played]]]:
 
 def _attempts(store: Store, job: Job) -> Iterator[_Played]:
     calls = [(call, reply) for _, call, reply in store.calls(job) if reply and call.key.role == "actor"]
-    for key, trial in store.history(job).trials.items():
+    for key, trial in store.journal(job).trials.items():
         if trial.finished and trial.steps:
             yield _Played(trial, as_asked(trial, [each for each in calls if each[0].key[:2] == key]))
 

@@ -1,4 +1,4 @@
-"""One arm on one job. What its method asks for comes from the history, or else is played and saved."""
+"""One arm on one job. What its method asks for comes from the journal, or else is played and saved."""
 
 import json
 import sys
@@ -20,7 +20,7 @@ from reflexion_gym.experiments.run.calls.log import CallLog
 from reflexion_gym.experiments.run.identity import code
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.store.encoding import stored_text
-from reflexion_gym.experiments.store.records import FIRST, ArmResult, History, Job, Kept, Round, Trial, Usage, unseen
+from reflexion_gym.experiments.store.records import FIRST, ArmResult, Job, Journal, Kept, Round, Trial, Usage, unseen
 from reflexion_gym.methods import TaskContext
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class SharedByArms:
     bench: Bench
     ledger: Ledger
     job: Job
-    history: History
+    journal: Journal
     start: Attempt
     line_up: Callable[[str, Callable[[], object]], None]
     """Is told of each arm's first attempt, by the arm that it is filed under, and plays it when its turn has come."""
@@ -48,7 +48,7 @@ class ArmPlayer:
         plan, self._method = on.plan, on.plan.parts.methods[arm]
         self._trials: list[Trial] = []
         self._rounds: list[Round] = []
-        self._logs = [CallLog(on.ledger, on.job, on.history, arm, 1)]
+        self._logs = [CallLog(on.ledger, on.job, on.journal, arm, 1)]
         """The method's own calls, by the attempt that they lead up to."""
         self.handles = handles or Handles(plan.settings, self._logs[0])
         self.handles.log = self._logs[0]
@@ -82,7 +82,7 @@ class ArmPlayer:
 
     def keep(self, compute: Callable[[], T], repeatable: bool) -> T:
         self._kept += 1
-        kept = self._on.history.kept.get((self._arm, self._kept))
+        kept = self._on.journal.kept.get((self._arm, self._kept))
         if kept is None:
             self._on.ledger.begin(self._on.job, self._arm, self._kept, None)
             with spending.watching(watch := spending.Watch(), is_users=not self._on.plan.parts.is_built_in(self._arm)):
@@ -105,7 +105,7 @@ class ArmPlayer:
 
     def _stored(self, arm: str, number: int, request: Request) -> Trial | None:
         """A trial that was played with other notes does not answer this request."""
-        trial = self._on.history.trials.get((arm, number))
+        trial = self._on.journal.trials.get((arm, number))
         if trial and (trial.request in (None, request) or stored_text(trial.request) == stored_text(request)):
             return trial
         return None
@@ -125,7 +125,7 @@ class ArmPlayer:
             on.bench.modules_seen = len(sys.modules)
             on.ledger.note_code(code.loaded(on.plan.calling))
         on.ledger.save(on.job, trial)
-        on.history.trials[arm, number] = trial
+        on.journal.trials[arm, number] = trial
         return trial
 
     def _as_attempt(self, trial: Trial, request: Request) -> Attempt:

@@ -15,7 +15,7 @@ from reflexion_gym.experiments.run.calls.ledger import Stopped
 from reflexion_gym.experiments.run.calls.log import CallLog
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.tasks import read_task
-from reflexion_gym.experiments.store.records import FIRST, Call, History, Job, unseen
+from reflexion_gym.experiments.store.records import FIRST, Call, Job, Journal, unseen
 from reflexion_gym.experiments.store.store import Store
 
 _SECONDS = 5.0
@@ -41,13 +41,13 @@ def first_request_has_changed(plan: Plan, store: Store) -> bool:
     if parts.agent_has_own_model or not (found := store.first_request(set(plan.settings.task_ids))):
         return False
     job, arm = found
-    history = store.history(job, replies=True)
-    trial = history.trials[arm, 1]
+    journal = store.journal(job, replies=True)
+    trial = journal.trials[arm, 1]
     request = trial.request or (Request() if arm == FIRST else None)
     if request is None or unseen("actor") in trial.usage:
         return False
     # Requests that go out side by side may come in any order.
-    stored = {trial.first_request, *(key.request for key in history.replies if key[:2] == (arm, 1))}
+    stored = {trial.first_request, *(key.request for key in journal.replies if key[:2] == (arm, 1))}
     pinned = plan.settings.built_in_prompts | store.settings().built_in_prompts
     plan = replace(plan, settings=replace(plan.settings, task_timeout=_SECONDS, scored_by_evaluator=False))
     with prompts.pinned(pinned):
@@ -56,7 +56,7 @@ def first_request_has_changed(plan: Plan, store: Store) -> bool:
 
 
 def _first_requests(plan: Plan, job: Job, arm: str, request: Request) -> set[str]:
-    log = CallLog(listener := _Listener(), job, History(), arm, 1)
+    log = CallLog(listener := _Listener(), job, Journal(), arm, 1)
     with contextlib.closing(plan.bench()) as bench, contextlib.suppress(Stopped, Exception):
         LiveAttempt(plan, bench.run(partial(read_task, job=job)), request, log, judged=False).play(bench)
     return set(listener.requests[:1])

@@ -19,7 +19,7 @@ from reflexion_gym.experiments.run.calls.ledger import Crash
 from reflexion_gym.experiments.run.plan import Plan
 from reflexion_gym.experiments.run.tasks import task_hash
 from reflexion_gym.experiments.run.work import Work, play_work
-from reflexion_gym.experiments.store.records import ArmResult, Call, History, Job, Kept, Record, Trial, unseen
+from reflexion_gym.experiments.store.records import ArmResult, Call, Job, Journal, Kept, Record, Trial, unseen
 from reflexion_gym.experiments.store.settings import RULES
 from reflexion_gym.experiments.store.store import Store
 
@@ -40,7 +40,7 @@ class Rehearsal:
         parts = replace(plan.parts, make_agent=self._make_agent)
         self._plan = replace(plan, parts=parts, settings=replace(plan.settings, task_timeout=None))
         self._bench = self._plan.bench()
-        self._stored: dict[Job, History] = {}
+        self._stored: dict[Job, Journal] = {}
         if not is_replayable(loading.find("agent", parts.agent, AGENTS)):
             raise InputError(
                 "This run cannot be replayed: its agent runs a program whose requests differ each time. `report` and "
@@ -61,7 +61,7 @@ class Rehearsal:
         return outside_loop(call)
 
     def play(self, work: Work) -> None:
-        self._stored = {job: self.store.history(job, replies=True) for job in work.jobs}
+        self._stored = {job: self.store.journal(job, replies=True) for job in work.jobs}
         for job in work.jobs:
             if self._bench.run(partial(task_hash, task_id=job.task_id)) != self._hashes[job.task_id]:
                 raise InputError(f"Task {job.task_id} has changed since the run. Give the original with --data.")
@@ -127,7 +127,7 @@ class Rehearsal:
 
         return stand_in
 
-    def history(self, job: Job) -> History:
+    def journal(self, job: Job) -> Journal:
         stored = self._stored[job]
         # Format 1 stored a trial with no steps, and played none, if the task was too long for the reflector.
         unplayed = {key: trial for key, trial in stored.trials.items() if not (trial.request or trial.steps)}
@@ -136,7 +136,7 @@ class Rehearsal:
             unplayed |= {key: trial for key, trial in stored.trials.items() if not self._acts_in(trial)}
         self._unplayed |= bool(unplayed)
         kept = {key: each for key, each in stored.kept.items() if each.spent or not each.repeatable}
-        return History(unplayed, kept=kept, replies=stored.replies, seconds=stored.seconds)
+        return Journal(unplayed, kept=kept, replies=stored.replies, seconds=stored.seconds)
 
     def begin(self, job: Job, arm: str, number: int, request: Request | None) -> None:
         self._acted, stored = False, self._stored[job]

@@ -86,10 +86,10 @@ def _next_pass(
     """By job, how many extra trials it is to have had in all. Any stored beyond `allowed` are not looked at."""
     waiting = []
     for place, (job, extra) in enumerate(allowed.items()):
-        history = store.history(job)
-        rounds = history.results[retry].rounds[: trials + extra]
+        journal = store.journal(job)
+        rounds = journal.results[retry].rounds[: trials + extra]
         left -= sum(cost(each.usage) for each in rounds)
-        is_open = len(rounds) == trials + extra and not history.of(retry)[len(rounds) - 1].verdict.passed
+        is_open = len(rounds) == trials + extra and not journal.of(retry)[len(rounds) - 1].verdict.passed
         if is_open and (price := cost(rounds[-1].usage)):
             waiting.append((extra, place, price, job))
     heapq.heapify(waiting)  # Those that have had the fewest come first.

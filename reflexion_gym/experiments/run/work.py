@@ -37,7 +37,7 @@ def play_work(plan: Plan, bench: Bench, ledger: Ledger, work: Work) -> None:
     try:
         with prompts.pinned(plan.settings.built_in_prompts), ExitStack() as ending:
             online = {arm: method for arm, method in methods.items() if isinstance(method, Online)}
-            done = ledger.history(work.jobs[-1]).results if online else {}
+            done = ledger.journal(work.jobs[-1]).results if online else {}
             streams = {arm: _OnlineArm(plan, arm, online[arm], ending) for arm in online if arm not in done}
             for job in work.jobs:
                 _Table(plan, bench, ledger, job).play(streams, work.extra_trials)
@@ -62,18 +62,18 @@ class _Table:
         self._first_attempts: dict[str, Callable[[], object]] = {}
 
     def play(self, streams: Mapping[str, "_OnlineArm"], extra_trials: Mapping[str, int]) -> None:
-        plan, history = self._plan, self._ledger.history(self._job)
+        plan, journal = self._plan, self._ledger.journal(self._job)
 
         def is_done(arm: str) -> bool:
             if isinstance(plan.parts.methods[arm], Online):
                 return arm not in streams
-            done = history.results.get(arm)
+            done = journal.results.get(arm)
             return bool(done and done.trials == plan.settings.trials and done.extra_trials >= extra_trials.get(arm, 0))
 
         if not (arms := [arm for arm in plan.parts.methods if not is_done(arm)]):
             return
         start = self._bench.run(partial(read_task, job=self._job))
-        shared = SharedByArms(plan, self._bench, self._ledger, self._job, history, start, self._line_up)
+        shared = SharedByArms(plan, self._bench, self._ledger, self._job, journal, start, self._line_up)
         with ExitStack() as ending:
             playing = {}
             for arm in sorted(arms, key=partial(self._place, "further")):

@@ -11,7 +11,7 @@ from typing import Any
 
 from reflexion_gym.core.playbook import PLAYBOOK_TOKENS
 from reflexion_gym.experiments.store.encoding import digest
-from reflexion_gym.experiments.store.records import FIRST, ArmResult, History, Round, Trial
+from reflexion_gym.experiments.store.records import FIRST, ArmResult, Journal, Round, Trial
 from reflexion_gym.experiments.store.settings import SOURCE, VARIES
 
 TABLES_OF_FORMAT_2 = (
@@ -55,13 +55,13 @@ def upgrade_format_1(db: sqlite3.Connection) -> None:
 
 
 def _upgrade_job(db: sqlite3.Connection, job: tuple[str, int], settings: dict[str, Any]) -> None:
-    history = History()
+    journal = Journal()
     for row, text in db.execute("SELECT rowid, record FROM trials WHERE task = ? AND seed = ?", job).fetchall():
         trial = _trial(json.loads(text))
-        history.trials[trial.arm, trial.number] = trial
+        journal.trials[trial.arm, trial.number] = trial
         db.execute("UPDATE trials SET record = ? WHERE rowid = ?", [json.dumps(trial.to_json()), row])
     for name, arm in settings["arms"].items():
-        trials = history.of(name)[: settings["trials"]]
+        trials = journal.of(name)[: settings["trials"]]
         if not trials or (arm["recalls"] and trials[0].arm == FIRST):
             continue
         if len(trials) == settings["trials"] or (arm["evaluated"] and trials[-1].verdict.passed):

@@ -261,7 +261,7 @@ Record = Trial | ArmResult | Kept
 
 
 @dataclass
-class History:
+class Journal:
     """What a job has done so far."""
 
     trials: dict[tuple[str, int], Trial] = field(default_factory=dict)

@@ -24,8 +24,8 @@ from reflexion_gym.experiments.store.records import (
     Call,
     CallKey,
     CallResult,
-    History,
     Job,
+    Journal,
     Kept,
     Record,
     Trial,
@@ -265,18 +265,18 @@ class Store:
     def trials(self, job: Job) -> list[Trial]:
         return list(map(Trial.from_json, self._records(job, "trials")[0]))
 
-    def history(self, job: Job, *, replies: bool = False) -> History:
+    def journal(self, job: Job, *, replies: bool = False) -> Journal:
         trials, results, kept = self._records(job, "trials", "results", "kept")
-        history = History(
+        journal = Journal(
             {(each["arm"], each["number"]): Trial.from_json(each) for each in trials},
             {each["arm"]: ArmResult.from_json(each) for each in results},
         )
         if replies:
-            history.kept = {(each["arm"], each["number"]): Kept(**each) for each in kept}
+            journal.kept = {(each["arm"], each["number"]): Kept(**each) for each in kept}
             query = "SELECT arm, trial, role, request, repeat, completion FROM calls WHERE task = ? AND seed = ?"
             for *key, text in self._run(query, job):
-                history.replies[CallKey(*key)], history.seconds[CallKey(*key)], _ = _answer(text)
-        return history
+                journal.replies[CallKey(*key)], journal.seconds[CallKey(*key)], _ = _answer(text)
+        return journal
 
     def _records(self, job: Job, *tables: str) -> list[list[Any]]:
         """By table. They are read in one statement, since each makes the other workers wait for the store."""

@@ -15,7 +15,7 @@ from reflexion_gym.core.records import Attempt
 Task = str | Sequence[Any]
 
 
-def start_of(task: Task) -> Attempt:
+def attempt_at(task: Task) -> Attempt:
     if isinstance(task, list | tuple):
         turns = chat.turns_in(task)
         start = Attempt(chat.as_task(turns), chat.instructions_in(turns), {"messages": task})
@@ -57,7 +57,7 @@ def _put_in_front(fields: dict[str, Any], notes: str) -> bool:
     return False
 
 
-def text_of(output: Any) -> str:
+def as_answer(output: Any) -> str:
     """What a chat message says, JSON for data, and else `str`."""
     if isinstance(output, str | Completion):
         return output if isinstance(output, str) else output.text

@@ -67,7 +67,7 @@ class LivePlayer:
                 output = resolve(self._agent(forms.with_notes(self._task, notes)))
             except Exception as error:
                 raise CutShort(self._feedback(error)) from None
-            self._outputs[answer := forms.text_of(output)] = output
+            self._outputs[answer := forms.as_answer(output)] = output
             return answer
 
         def evaluate(attempt: Attempt) -> Verdict:
@@ -93,7 +93,7 @@ class LivePlayer:
         attempt = self.attempts[number]
         if attempt.steps and number in self._copies:
             with suppress(RuntimeError):  # It is being changed at this moment.
-                if forms.text_of(attempt.output) == attempt.answer:
+                if forms.as_answer(attempt.output) == attempt.answer:
                     return attempt
             return replace(attempt, output=self._copies[number])
         return attempt

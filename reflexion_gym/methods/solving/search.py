@@ -19,7 +19,7 @@ from reflexion_gym.memory.redaction import Redact, as_rule
 from reflexion_gym.memory.scopes import ScopeName
 from reflexion_gym.methods import METHODS, NEED_A_RUN, Reflexion
 from reflexion_gym.methods.context import Defaults, Method, TaskContext, check_method, rounds
-from reflexion_gym.methods.solving.forms import Task, start_of
+from reflexion_gym.methods.solving.forms import Task, attempt_at
 from reflexion_gym.methods.solving.limits import LimitReached, Limits, LiveHandle
 from reflexion_gym.methods.solving.player import Errors, LivePlayer
 from reflexion_gym.methods.solving.remembering import LiveMemory
@@ -82,7 +82,7 @@ class Search:
     def __post_init__(self) -> None:
         self.limits = Limits(self.deadline, self.budget)
         self._check()
-        rule, start = as_rule(self.redact), start_of(self.task)
+        rule, start = as_rule(self.redact), attempt_at(self.task)
         self.telemetry = Telemetry(self.log_text, rule, f"{start.instructions}\n{start.task}")
         self._model = LiveHandle(limits=self.limits, named=self.model)
         self._player = LivePlayer(

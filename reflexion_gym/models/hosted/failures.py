@@ -9,7 +9,7 @@ from typing import Any, Literal
 from reflexion_gym.core.retry_after import seconds_to_wait
 from reflexion_gym.models.hosted.bills import Bill
 
-Kind = Literal[
+FailureKind = Literal[
     "key",
     "workspace",
     "account",
@@ -76,7 +76,7 @@ _FILTERED = (
 class Failure:
     """Why there is no reply. `detail` is in the endpoint's words, so it may hold the key."""
 
-    kind: Kind
+    kind: FailureKind
     detail: str
     parameter: str | None = None
     """The sampling parameter that the endpoint does not support, if that is the cause."""
@@ -110,14 +110,14 @@ def failure(status: int, headers: Mapping[str, str], body: Any, text: str, sent:
         status in (400, 403) and bool(fields) and ("flagged_input" in metadata or _says(message, _FILTERED))
     )
     crowded = metadata.get("limit_source") == "openrouter_in_flight_budget"
-    kind: Kind = "blocked" if filtered else "busy" if crowded else _kind(status, text)
+    kind: FailureKind = "blocked" if filtered else "busy" if crowded else _kind(status, text)
     parameter = _at_fault(f"{fields.get('param')} {message}", text, set(sent)) if kind == "rejected" else None
     delay = re.search(r'(?:"retryDelay":\s*"|try again in |retry after )(\d+(?:\.\d+)?) ?s', text, re.IGNORECASE)
     wait = seconds_to_wait(headers) or (float(delay[1]) if delay else 0.0)
     return Failure(kind, f"HTTP {status}: {message}", parameter, wait, kind == "busy" and (status == 429 or crowded))
 
 
-def _kind(status: int, text: str) -> Kind:
+def _kind(status: int, text: str) -> FailureKind:
     if status == 402 or _says(text, _QUOTA):
         return "quota"
     if status == 429 and _says(text, r'"quotaId":\s*"[^"]*PerDay'):

@@ -5,8 +5,7 @@ from typing import Any, Protocol
 
 from reflexion_gym.core.completion import Message
 from reflexion_gym.models.wire import chat, compaction, messages, responses
-
-Json = dict[str, Any]
+from reflexion_gym.models.wire.chat import Json
 
 
 class Wire(Protocol):

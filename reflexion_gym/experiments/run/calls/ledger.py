@@ -19,7 +19,7 @@ from reflexion_gym.experiments.run.calls.models import Models
 from reflexion_gym.experiments.run.calls.reuse import Reuse
 from reflexion_gym.experiments.run.identity.code import is_ours
 from reflexion_gym.experiments.run.identity.fingerprint import with_varying
-from reflexion_gym.experiments.store.records import Call, CallResult, History, Job, Record, unseen
+from reflexion_gym.experiments.store.records import Call, CallResult, Job, Journal, Record, unseen
 from reflexion_gym.experiments.store.store import Store
 from reflexion_gym.experiments.store.transcripts import write_transcript
 from reflexion_gym.models.endpoint.forwarding import Forwarded, OnEvent, complete, forward
@@ -41,7 +41,7 @@ class Payer(Protocol):
 class Ledger(Payer, Protocol):
     """The run, as a worker sees it. Models, their keys and the store stay behind it."""
 
-    def history(self, job: Job) -> History: ...
+    def journal(self, job: Job) -> Journal: ...
 
     def begin(self, job: Job, arm: str, number: int, request: Request | None) -> None:
         """Lets a trial begin or, with no request, a kept value be computed. Either may spend without `ask`."""
@@ -72,9 +72,9 @@ class StoreLedger:
         if budget:
             budget.charge(counted_usage(store))
 
-    def history(self, job: Job) -> History:
+    def journal(self, job: Job) -> Journal:
         self.check()
-        return self.store.history(job, replies=True)
+        return self.store.journal(job, replies=True)
 
     def begin(self, job: Job, arm: str, number: int, request: Request | None) -> None:
         self.check()
@@ -161,7 +161,7 @@ class StoreLedger:
     @contextmanager
     def _watched(self, call: Call, model: Model) -> Iterator[None]:
         """The run pays for tries that bring no reply, and no arm does, since an outage is no part of a method."""
-        watch = spending.Watch(is_recorded=True)
+        watch = spending.Watch(is_on_a_call=True)
         try:
             with spending.watching(watch, is_users=not is_ours(type(model))):
                 yield

@@ -15,7 +15,7 @@ from reflexion_gym.experiments.run.calls import echoes
 from reflexion_gym.experiments.run.calls.ledger import Payer
 from reflexion_gym.experiments.run.calls.traces import Trace
 from reflexion_gym.experiments.store.encoding import digest, stored_text
-from reflexion_gym.experiments.store.records import Call, CallKey, CallResult, History, Job, Usage
+from reflexion_gym.experiments.store.records import Call, CallKey, CallResult, Job, Journal, Usage
 from reflexion_gym.models.endpoint.forwarding import OnEvent
 
 
@@ -26,8 +26,8 @@ class Ended(BaseException):
 class CallLog:
     """Its calls are filed under one arm and trial."""
 
-    def __init__(self, ledger: Payer, job: Job, history: History, arm: str, trial: int) -> None:
-        self._ledger, self.job, self._history = ledger, job, history
+    def __init__(self, ledger: Payer, job: Job, journal: Journal, arm: str, trial: int) -> None:
+        self._ledger, self.job, self._journal = ledger, job, journal
         self.arm, self.trial = arm, trial
         self.answered: list[tuple[Usage, Completion]] = []
         self.overflowed = False
@@ -42,7 +42,7 @@ class CallLog:
 
     def following(self, arm: str, trial: int) -> "CallLog":
         """A fresh count of calls on the same job. Under the same arm and trial, it repeats no key of this one."""
-        log = CallLog(self._ledger, self.job, self._history, arm, trial)
+        log = CallLog(self._ledger, self.job, self._journal, arm, trial)
         if (arm, trial) == (self.arm, self.trial):
             log._taken = self._taken.copy()
         return log
@@ -120,8 +120,8 @@ class CallLog:
                 self._change.notify_all()
 
     def _answer(self, call: Call, seconds: float, on_event: OnEvent | None) -> CallResult:
-        key, history = call.key, self._history
-        if key not in history.replies:
+        key, journal = call.key, self._journal
+        if key not in journal.replies:
             try:
                 answer = self._ledger.ask(self.job, call, seconds, on_event)
             except BaseException as error:
@@ -130,9 +130,9 @@ class CallLog:
                 if not isinstance(error, TimeUp):
                     self.fail(key.role, error, key.request)
                 raise
-            history.seconds[key], history.replies[key] = answer.seconds, answer.completion
-        reply = history.replies[key]
-        return CallResult(reply and echoes.to_serve(call, reply), history.seconds[key])
+            journal.seconds[key], journal.replies[key] = answer.seconds, answer.completion
+        reply = journal.replies[key]
+        return CallResult(reply and echoes.to_serve(call, reply), journal.seconds[key])
 
     def _note(self, call: Call, reply: Completion | None, *, is_the_agents: bool) -> None:
         role = call.key.role
