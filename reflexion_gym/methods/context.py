@@ -108,7 +108,7 @@ class TaskContext:
         except Exception as error:
             self._fault = error  # Kept, because a method may swallow it, and so hide an outage or a crash.
             raise
-        self._attempts.append(replace(attempt, repeats=self._repeats.number_of(attempt.steps)))
+        self._attempts.append(replace(attempt, repeats=self._repeats.number_of(attempt)))
         return self._attempts[-1]
 
     def model(self, role: str, model: Model | str | None = None) -> Model:

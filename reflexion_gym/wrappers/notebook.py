@@ -1,6 +1,6 @@
 """Reflect, remember, inject: the part of Reflexion that the wrapper and the method share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from reflexion_gym.core.awaiting import resolve
@@ -9,7 +9,7 @@ from reflexion_gym.core.notes import Notes
 from reflexion_gym.core.protocols import Memory, Model, Reflector
 from reflexion_gym.core.records import Attempt
 from reflexion_gym.core.text import encodable
-from reflexion_gym.parsing.actions import without_reasoning
+from reflexion_gym.parsing.actions import deeds_of
 from reflexion_gym.wrappers.reflector import LLMReflector
 
 
@@ -63,18 +63,18 @@ def check_memory(memory: object) -> None:
 
 
 class Repeats:
-    """Tells which earlier attempt at a task, if any, took the same actions."""
+    """Tells which earlier attempt at a task, if any, took the same actions and called the same tools."""
 
     def __init__(self) -> None:
-        self._unread: list[list[str]] = []
+        self._unread: list[Attempt] = []
         self._deeds: list[Sequence[str]] = []
 
-    def number_of(self, steps: Iterable[tuple[str, str]]) -> int | None:
+    def number_of(self, attempt: Attempt) -> int | None:
         """Call it once for each attempt, in order."""
-        self._unread.append([action for action, _ in steps])
+        self._unread.append(attempt)
         if len(self._deeds) + len(self._unread) == 1:  # Most tasks get no second attempt, and reading one is slow.
             return None
-        self._deeds += map(without_reasoning, self._unread)
+        self._deeds += (deeds_of(each.steps, each.trace) for each in self._unread)
         self._unread.clear()
         number = self._deeds.index(self._deeds[-1]) + 1
         return number if number < len(self._deeds) else None

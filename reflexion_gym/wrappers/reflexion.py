@@ -207,7 +207,7 @@ class ReflexionWrapper(gym.Wrapper[str, str, str, str], gym.utils.RecordConstruc
     def _close(self, task: _Task) -> None:
         episode = task.episode
         end_attempt(self.env)
-        episode.attempt = replace(episode.attempt, repeats=task.repeats.number_of(episode.attempt.steps))
+        episode.attempt = replace(episode.attempt, repeats=task.repeats.number_of(episode.attempt))
         task.notebook.observe(episode.visible)
 
     def _will_retry(self, task: _Task) -> bool:

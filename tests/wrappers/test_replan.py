@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from reflexion_gym import LLMReflector, ReflexionWrapper, ScriptedModel, TaskEnv, compare
+from reflexion_gym import LLMReflector, ReflexionWrapper, Reply, ScriptedModel, TaskEnv, compare
 
 
 def prompts_after(answers, notes, replan=True):
@@ -45,3 +45,12 @@ def test_the_arm_sees_repeats_across_a_resume(tmp_path):
     ]
     assert told[:2] == [False, False]
     assert sorted(told[2:]) == [False, True]  # The arms play in a random order.
+
+
+def test_the_same_last_words_after_other_tool_calls_are_no_repeat():
+    env, repeats = ReflexionWrapper(TaskEnv(["Fix it."], lambda task, answer: False), None), []
+    for file in "aba":
+        env.reset()
+        env.step(Reply("done", trace=f"Tool call: edit({file})"))
+        repeats.append(env.attempt.repeats)
+    assert repeats == [None, None, 1]
