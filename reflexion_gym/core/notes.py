@@ -14,6 +14,8 @@ HEADINGS = {
 }
 END_OF_NOTES = "Now start the task from the beginning.\n"
 _PLAYBOOK = "Your notes from earlier tasks:"
+FROM_OTHER_TASKS = "from other tasks"
+"""In `Notes.inject`, it gives the reflections a playbook's heading."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,9 @@ class Notes:
         return {"playbook": self.playbook, **shown} if self.playbook else shown
 
     def in_front_of(self, observation: str) -> str:
+        headings = HEADINGS | ({"reflections": _PLAYBOOK} if FROM_OTHER_TASKS in self.inject else {})
         sections = [
-            f"{HEADINGS.get(name, _PLAYBOOK)}\n"
+            f"{headings.get(name, _PLAYBOOK)}\n"
             + (value if isinstance(value, str) else "\n".join(f"- {each}" for each in value))
             for name, value in self.as_info().items()
             if value

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from reflexion_gym.core.episode import Request
 from reflexion_gym.core.errors import InputError, check_count, check_role
-from reflexion_gym.core.notes import Notes
+from reflexion_gym.core.notes import FROM_OTHER_TASKS, Notes
 from reflexion_gym.core.playbook import PLAYBOOK_TOKENS
 from reflexion_gym.core.prompts import PromptFolder
 from reflexion_gym.core.protocols import Model
@@ -78,7 +78,7 @@ class TaskContext:
         self._attempts: list[Attempt] = []
         self._repeats = Repeats()
         self._fault: Exception | None = None
-        self._out_of_trials = self._is_closed = False
+        self._out_of_trials = self._is_closed = self.is_in_a_stream = False
 
     def attempt(
         self, notes: Iterable[str] | Notes = (), *, prefix: Iterable[str] = (), max_steps: int | None = None
@@ -144,7 +144,8 @@ class TaskContext:
             return Notes()
         before = self._attempts[-1].reflections if self._attempts else ()
         new = [text for text in texts if text not in before] or texts[-1:]
-        return Notes(("reflections",), reflections=tuple(filter(None, texts)), lesson="\n".join(filter(None, new)))
+        inject = ("reflections", FROM_OTHER_TASKS) if self.is_in_a_stream and not self._attempts else ("reflections",)
+        return Notes(inject, reflections=tuple(filter(None, texts)), lesson="\n".join(filter(None, new)))
 
 
 def rounds(method: Method, task: TaskContext, *, last_word: bool = False) -> Generator[int, None, None]:

@@ -79,7 +79,7 @@ class _Stream(Iterator[TaskContext]):
             self._task.close()
         if (task := self._next_task()) is None:
             raise StopIteration
-        self._task, self.is_open = task, True
+        self._task, self.is_open, task.is_in_a_stream = task, True, True
         return task
 
     def answered_with(self, answer: object) -> int:

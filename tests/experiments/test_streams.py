@@ -35,6 +35,7 @@ def test_each_stream_has_a_memory_of_its_own_and_learning_is_charged(tmp_path):
     prompts = [call.messages[-1]["content"] for call in model.calls]
     for first, second, third in summary["streams"]:
         (shown,) = (each for each in prompts if each.endswith(f"\nTask {third}"))
+        assert shown.startswith("Your notes from earlier tasks:\n")
         assert [line for line in shown.splitlines() if "Lesson on" in line] == [
             f"- Lesson on Task {n}" for n in (first, second)
         ]
