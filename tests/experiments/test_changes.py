@@ -474,7 +474,9 @@ def test_a_paused_attempt_is_not_solved_by_a_reward_on_the_way(tmp_path):
     assert summary["arms"]["pause"]["solved_by_trial"] == [0]
 
 
-def test_a_stored_run_shows_what_it_began_with_after_a_release_has_changed_the_default(monkeypatch):
+def test_a_stored_run_shows_what_it_began_with_after_a_release_has_changed_the_default(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
     def play(model, tasks):
         compare("ReflexionHouseRules-v0", model=model, arms=["reflexion"], trials=2, tasks=tasks, out="run", quiet=True)
         return ["Feedback on your last attempt" in str(call) for call in model.calls]
