@@ -45,21 +45,25 @@ def failing_on_errors(agent: Agent) -> Agent:
         except Exception as error:
             if not is_the_agents_error(error):
                 raise
-            raise _failure(error) from error
+            raise _logged(error) from error
 
     return Driver(guarded) if isinstance(agent, Driver) else guarded
 
 
-def _failure(error: Exception) -> CutShort:
-    reason = without_secrets(f"{ERROR}: {type(error).__name__}: {error}")[:_LONGEST_ERROR]
-    logger.warning("The agent stopped with an %s", reason)
+def failure_by(error: BaseException) -> CutShort:
+    return CutShort(f"{ERROR}: The agent raised {as_feedback(error)}")
+
+
+def _logged(error: Exception) -> CutShort:
+    """Outside a run, nothing else keeps the traceback."""
+    logger.warning("The agent stopped with an error: %s", as_feedback(error))
     logger.debug("Its traceback:", exc_info=error)
-    return CutShort(reason)
+    return failure_by(error)
 
 
 def as_action(action: object) -> str:
     if not isinstance(action, str):
-        raise _failure(TypeError(f"An agent must return a str, not {type(action).__name__}."))
+        raise _logged(TypeError(f"An agent must return a str, not {type(action).__name__}."))
     return action
 
 

@@ -1,6 +1,7 @@
 """A run never shows an old part's result as a new one's."""
 
 import contextlib
+import functools
 import importlib
 import json
 import random
@@ -8,6 +9,7 @@ import shutil
 import signal
 import socket
 import sys
+import tempfile
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +37,7 @@ from reflexion_gym import (
 )
 from reflexion_gym.core import prompts
 from reflexion_gym.envs.house.env import HouseRulesEnv
+from reflexion_gym.experiments.run.identity.definitions import hashes_of
 from tests.experiments.quiz import asking, learner, quiz, say, tasks
 
 PROJECT = {
@@ -491,3 +494,11 @@ def test_a_stored_run_shows_what_it_began_with_after_a_release_has_changed_the_d
 
 def says_no(messages):
     return "No."
+
+
+def test_two_folders_that_a_user_named_differ_even_where_temporary_ones_are_kept():
+    def hashes(name):
+        return hashes_of(functools.partial(says_no, Path(tempfile.gettempdir(), name)))
+
+    assert hashes("prompts_version1") != hashes("prompts_version2")
+    assert hashes("tmpa1b2c3d4") == hashes("tmp4d3c2b1a")

@@ -239,7 +239,7 @@ def test_an_agent_that_raises_has_failed_and_its_keys_stay_hidden(monkeypatch):
     monkeypatch.setenv("SEARCH_API_KEY", "sk-0123456789")
     env = started(Counter(), lambda attempt: attempt.verdict.feedback)
     assert env.play(raising(ValueError("bad key sk-0123456789")))["will_retry"]
-    assert env.reset()[1]["reflections"] == ["error: ValueError: bad key [secret]"]
+    assert env.reset()[1]["reflections"] == ["error: The agent raised ValueError: bad key [secret]"]
     with pytest.raises(ModelError):
         env.play(raising(ModelError("down")))
 

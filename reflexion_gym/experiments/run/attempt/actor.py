@@ -15,12 +15,11 @@ from reflexion_gym.core.credentials import without_secrets
 from reflexion_gym.core.driver import Driver
 from reflexion_gym.core.errors import ContextOverflowError
 from reflexion_gym.core.failing import (
-    ERROR,
     FILTERED,
     OUTPUT_LIMIT,
     TIMEOUT,
     CutShort,
-    as_feedback,
+    failure_by,
     is_the_agents_error,
 )
 from reflexion_gym.core.protocols import Agent
@@ -129,4 +128,4 @@ class Actor:
 
     def _fail(self, error: BaseException) -> NoReturn:
         self.traceback = without_secrets("".join(traceback.format_exception(error)))
-        raise CutShort(f"{ERROR}: The agent raised {as_feedback(error)}") from error
+        raise failure_by(error) from error

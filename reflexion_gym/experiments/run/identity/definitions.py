@@ -12,7 +12,6 @@ import operator
 import re
 import string
 import sys
-import tempfile
 import threading
 from collections import deque
 from collections.abc import Container, Iterator, Mapping
@@ -48,7 +47,6 @@ _MOST_KEYS = 100
 """A larger dict of plain data is hashed whole."""
 _NOT_SEARCHED = (ModuleType, type, CodeType, FrameType, TracebackType, logging.Logger, threading.Thread, *_SCALARS)
 _FIELDS = ("__annotations__", "__pydantic_fields__")
-_TEMPORARY = re.compile(re.escape(tempfile.gettempdir()) + r"[/\\][\w.-]*[a-z0-9_]{8}")
 Named = Iterator[tuple[str, object]]
 
 
@@ -225,7 +223,7 @@ def _steady(value: object) -> object:
     if isinstance(value, list | tuple | deque):
         return [_steady(each) for each in list(value)]
     if isinstance(value, str | PurePath) and not isinstance(value, Enum):
-        return _TEMPORARY.sub("(temporary)", without_temporary_names(str(value)))
+        return without_temporary_names(str(value))
     return value
 
 
