@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import gymnasium as gym
+import numpy as np
+from gymnasium.utils import seeding
 
 from reflexion_gym.core.errors import check_count, unknown
 from reflexion_gym.core.spaces import MAX_LENGTH, UnicodeText
@@ -52,6 +54,16 @@ class TextEnv(gym.Env[str, str], Generic[T]):
         self._opened = ExitStack()
 
     @property
+    def np_random(self) -> np.random.Generator:
+        if self._np_random is None:
+            self._np_random, self._np_random_seed = seeding.np_random(self._np_random_seed)
+        return self._np_random
+
+    @np_random.setter
+    def np_random(self, value: np.random.Generator) -> None:
+        self._np_random, self._np_random_seed = value, -1
+
+    @property
     def task_ids(self) -> list[str]:
         return list(self.tasks.ids)
 
@@ -94,8 +106,11 @@ class TextEnv(gym.Env[str, str], Generic[T]):
         """This env's own part of `info`, with the same keys and types at every step."""
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
-        super().reset(seed=seed)
         options = options or {}
+        if type(seed) is int and seed >= 0 and "task_id" in options:
+            self._np_random, self._np_random_seed = None, seed  # Seeding is slow, and few envs draw for a given task.
+        else:
+            super().reset(seed=seed)
         for key in options.keys() - {"task_id", "play"}:
             raise unknown("reset option", key, ["task_id"])
         task_id = options.get("task_id")

@@ -108,7 +108,8 @@ class TaskContext:
         except Exception as error:
             self._fault = error  # Kept, because a method may swallow it, and so hide an outage or a crash.
             raise
-        self._attempts.append(replace(attempt, repeats=self._repeats.number_of(attempt)))
+        repeats = self._repeats.number_of(attempt)
+        self._attempts.append(replace(attempt, repeats=repeats) if repeats else attempt)
         return self._attempts[-1]
 
     def model(self, role: str, model: Model | str | None = None) -> Model:

@@ -114,3 +114,11 @@ def test_what_an_attempt_changes_in_its_task_does_not_reach_the_next(source, tmp
     for answer, reward in (("pears", 1.0), ("nothing", 0.0)):
         assert env.reset()[1]["state"] == ["figs"]
         assert env.step(answer)[1] == reward
+
+
+def test_a_seed_gives_the_same_draws_whether_or_not_the_task_is_named():
+    env = TaskEnv(["a"], lambda task, answer: True)
+    for _ in range(2):
+        env.reset(seed=7, options={"task_id": env.task_ids[0]})
+        assert env.np_random_seed == 7
+        assert env.np_random.random() == gym.utils.seeding.np_random(7)[0].random()

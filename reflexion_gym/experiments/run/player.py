@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from reflexion_gym.core import spending
 from reflexion_gym.core.credentials import hidden_json
@@ -129,12 +129,12 @@ class ArmPlayer:
         return trial
 
     def _as_attempt(self, trial: Trial, request: Request) -> Attempt:
-        attempt = replace(trial.as_attempt(self._on.start), reflections=request.notes.reflections)
+        told: dict[str, Any] = {"reflections": request.notes.reflections}
         if not is_judged(self._method):
-            return replace(attempt, verdict=UNJUDGED)
-        if trial.finished and self._on.plan.settings.evaluator_is_oracle:
-            return replace(attempt, reward=trial.reward, success=trial.success, final_info=dict(trial.scores))
-        return attempt
+            told["verdict"] = UNJUDGED
+        elif trial.finished and self._on.plan.settings.evaluator_is_oracle:
+            told |= {"reward": trial.reward, "success": trial.success, "final_info": dict(trial.scores)}
+        return replace(trial.as_attempt(self._on.start), **told)
 
     def _usage(self) -> tuple[Usage, ...]:
         """Of every call so far, in order."""

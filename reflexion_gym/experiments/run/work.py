@@ -1,6 +1,6 @@
 """A piece of work: one job or one stream, in all its arms. Each method runs from its start, on what is stored."""
 
-import random
+import hashlib
 import traceback
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
@@ -101,8 +101,8 @@ class _Table:
         while self._unstarted:
             self._unstarted.pop()()  # The last to start is the first to go on.
 
-    def _place(self, round_: str, arm: str) -> float:
-        return random.Random(repr((*self._job, round_, arm))).random()
+    def _place(self, round_: str, arm: str) -> bytes:
+        return hashlib.sha256(ascii((*self._job, round_, arm)).encode()).digest()
 
 
 def _rounds_of(plan: Plan, arm: str, player: ArmPlayer) -> Generator[None, None, None]:

@@ -16,8 +16,10 @@ def write_transcript(store: Store, job: Job) -> None:
     # The hash tells apart ids that differ only in case, or in characters that a file name cannot have.
     name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', job.task_id)[:80]}-{digest(job.task_id)[:6]}-seed{job.seed}.txt"
     path = store.folder / "transcripts" / name
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(printable("\n\n".join([f"Task {job.task_id}", *map(_section, trials)])) + "\n", "utf-8")
+    text = printable("\n\n".join([f"Task {job.task_id}", *map(_section, trials)])) + "\n"
+    if not path.parent.is_dir():
+        path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode())
 
 
 def _section(trial: Trial) -> str:
