@@ -19,7 +19,12 @@ DECLARED = {
     "ReflexionMBPPRust-v0": (CODE, "code", FENCED, "    return 0"),
     "ReflexionLeetcodeHard-v0": ({**CODE, "evaluator": "examples"}, "code", FENCED, "    return 0"),
     "ReflexionPytest-v0": ({**CODE, "evaluator": "reward"}, "code", "So:\n```python\nx = 1\n```", "x = 1"),
-    "ReflexionHouseRules-v0": ({"agent": "direct", "memory": 4}, "rules", "Record: `a, 1`\nDone.", "a, 1"),
+    "ReflexionHouseRules-v0": (
+        {"agent": "direct", "memory": 4, "inject": ("reflections", "feedback")},
+        "rules",
+        "Record: `a, 1`\nDone.",
+        "a, 1",
+    ),
 }
 
 

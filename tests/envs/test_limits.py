@@ -18,14 +18,15 @@ from pathlib import Path
 import openpyxl, psutil, pyarrow.parquet
 from reflexion_gym import InputError
 from reflexion_gym.envs.hotpot.sources import entries
-from reflexion_gym.envs.questions.reader import Reader
+from reflexion_gym.envs.questions.reader import QuestionReader
 
 cap = psutil.Process().memory_info().data + 500_000_000
 resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 results = {}
 for path in Path(sys.argv[1]).iterdir():
     try:
-        results[path.name] = str(len(list(entries(str(path))) if "corpus" in path.name else Reader().read(path)))
+        rows = list(entries(str(path))) if "corpus" in path.name else QuestionReader().read(path)
+        results[path.name] = str(len(rows))
     except InputError as error:
         results[path.name] = str(error)
 print(json.dumps(results))

@@ -48,7 +48,7 @@ class Actor:
     @property
     def has_own_model(self) -> bool:
         """An agent that acts without calling the model that it was given is taken to have one, unless it says not."""
-        asked = bool(self._log.trace.sent)
+        asked = self._log.trace.has_calls
         return bool(self._declared) or self._watch.spent or (self._declared is None and self._has_acted and not asked)
 
     @property

@@ -16,6 +16,7 @@ class Trace:
     """Of one attempt. A tool's result shows when the agent sends it to the model."""
 
     def __init__(self) -> None:
+        self.has_calls = False
         self.sent: dict[str, None] = {}
         """The text of each different message."""
         self._lines: list[tuple[str, bool]] = []
@@ -29,6 +30,7 @@ class Trace:
         """The tools called that have no result yet. Without one, a result is part of an example in the prompt."""
 
     def add(self, call: Call, reply: Completion) -> None:
+        self.has_calls = True
         role, messages = call.key.role, call.as_chat()[0]
         if role == "actor":
             known = len(self._last) if messages[: len(self._last)] == self._last else 0
